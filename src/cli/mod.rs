@@ -1,0 +1,57 @@
+//! The command line: a file for each command, holding its wiring and printing.
+
+mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+/// A terminal copilot for on-call engineers.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The settings file
+    #[arg(long, global = true, env = "GUARDIAN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder that holds the journal
+    #[arg(long, global = true, env = "GUARDIAN_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn run() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let _ = &global;
+    output::exit_code(match command {
+        Command::Completions { shell } => completions(shell),
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <Cli as clap::CommandFactory>::command(),
+        "guardian",
+        &mut script,
+    );
+    output::print(String::from_utf8_lossy(&script))
+}

@@ -1,0 +1,39 @@
+//! Results on standard output, notes on standard error, and the exit code.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use crate::text::SafeText;
+
+/// A mistake in the command line or the config, which exits with 2 rather than 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+/// Prints text that ends in its own newline.
+pub fn print(text: impl Display) -> anyhow::Result<()> {
+    Ok(io::stdout().write_all(SafeText::from(text.to_string()).as_bytes())?)
+}
+
+/// Prints one JSON document on one line.
+pub fn print_json(document: &impl Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(document)?)?)
+}
+
+/// Tells the person something that is not the result.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "guardian: {}", SafeText::from(text.to_string()));
+}
+
+pub fn exit_code(result: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // The reader has all it wants, as with `| head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    note(format_args!("{error:#}"));
+    ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+}

@@ -1,0 +1,6 @@
+//! Pure compactors: raw telemetry in, conclusions out. They take readers and times, and never
+//! open a file or read a clock.
+
+mod window;
+
+pub use window::Window;

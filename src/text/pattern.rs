@@ -1,0 +1,27 @@
+//! A regular expression that a user wrote in a setting or a runbook.
+
+use std::ops::Deref;
+
+use regex::Regex;
+use serde::Deserialize;
+
+/// Compiled as it is read, so that a mistake is reported with its line.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, Self::Error> {
+        Regex::new(&source).map(Self)
+    }
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests that drive the built binary as a user does. They share one test binary to link once.
+#![cfg(test)]
+
+mod support;
+mod usage;
