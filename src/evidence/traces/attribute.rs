@@ -1,0 +1,131 @@
+//! What a span's attributes mean, under the many names that instrumentation gives them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    Method,
+    Route,
+    HttpStatus,
+    RpcStatus,
+    /// The remote service's own name.
+    Peer,
+    /// The remote address.
+    Host,
+    DbSystem,
+    DbName,
+    MessagingSystem,
+    /// A queue or topic.
+    Destination,
+    Version,
+    Instance,
+    Component,
+    /// The page that a request came from.
+    Page,
+    /// The button or other element that a person used.
+    Control,
+    ErrorType,
+    Message,
+    Stack,
+    Url,
+    Statement,
+    /// Anything else, such as a request's body or an application's own ids.
+    Payload,
+}
+
+/// Spans share equal attributes. The text is as it came: neither redacted nor safe to show.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Attribute {
+    pub role: Role,
+    /// Among the names for one role, the lowest rank is the most telling.
+    pub(super) rank: u8,
+    pub name: Box<str>,
+    pub value: Box<str>,
+}
+
+const NAMES: [(Role, &[&str]); 20] = [
+    (Role::Method, &["http.request.method", "http.method"]),
+    (Role::Route, &["http.route", "url.template"]),
+    (Role::HttpStatus, &["http.response.status_code", "http.status_code", "http.status"]),
+    (Role::RpcStatus, &["rpc.grpc.status_code", "rpc.response.status_code", "grpc.status_code"]),
+    (Role::Peer, &["peer.service", "service.peer.name"]),
+    (Role::Host, &["server.address", "net.peer.name", "peer.hostname", "http.host"]),
+    (Role::DbSystem, &["db.system.name", "db.system", "db.type"]),
+    (Role::DbName, &["db.namespace", "db.name", "db.instance"]),
+    (Role::MessagingSystem, &["messaging.system"]),
+    (
+        Role::Destination,
+        &[
+            "messaging.destination.name",
+            "messaging.destination",
+            "message_bus.destination",
+            "kafka.topic",
+            "rabbit.queue",
+            "jms.queue",
+        ],
+    ),
+    (Role::Version, &["service.version"]),
+    (Role::Instance, &["k8s.pod.name", "service.instance.id", "host.name", "hostname", "ip"]),
+    (Role::Component, &["component"]),
+    (Role::Page, &["app.screen.name", "page.url", "http.request.header.referer", "http.referer"]),
+    (Role::Control, &["app.widget.name", "app.widget.id", "target_xpath", "target_element"]),
+    (Role::ErrorType, &["exception.type", "error.type", "error.kind"]),
+    (
+        Role::Message,
+        &[
+            "exception.message",
+            "error.message",
+            "error.msg",
+            "otel.status_description",
+            "error.object",
+            "error",
+        ],
+    ),
+    (Role::Stack, &["exception.stacktrace", "error.stack", "stack"]),
+    (Role::Url, &["url.full", "http.url", "http.target", "url.path", "http.path"]),
+    (Role::Statement, &["db.query.text", "db.statement", "sql.query", "sql"]),
+];
+
+/// Beginnings of names that describe the instrumentation or the wire, and never explain a fault.
+const NOISE: [&str; 32] = [
+    "client.",
+    "code.",
+    "downstream_cluster",
+    "exception.escaped",
+    "guid:",
+    "http.client_ip",
+    "http.flavor",
+    "http.protocol",
+    "http.request_content_length",
+    "http.response_content_length",
+    "http.scheme",
+    "http.status_text",
+    "http.user_agent",
+    "internal.",
+    "istio.",
+    "net.",
+    "network.",
+    "node_id",
+    "otel.",
+    "peer.",
+    "process.",
+    "request_size",
+    "response_size",
+    "rpc.method",
+    "rpc.s",
+    "sampler.",
+    "server.port",
+    "telemetry.",
+    "thread.",
+    "upstream_cluster.",
+    "url.scheme",
+    "user_agent",
+];
+
+/// The role and rank of an attribute's name, or nothing where it is noise.
+pub(super) fn classify(name: &str) -> Option<(Role, u8)> {
+    let known = NAMES.iter().find_map(|(role, names)| {
+        names.iter().position(|known| *known == name).map(|rank| (*role, rank as u8))
+    });
+    known.or_else(|| {
+        (!NOISE.iter().any(|noise| name.starts_with(noise))).then_some((Role::Payload, 0))
+    })
+}

@@ -1,0 +1,219 @@
+//! Reads spans from OTLP/JSON, Jaeger, Zipkin and Tempo: one document, or many in a row.
+
+mod collector;
+mod document;
+mod jaeger;
+mod json;
+mod otlp;
+mod zipkin;
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use memchr::{memchr_iter, memmem, memrchr_iter};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use self::collector::Collector;
+use self::document::Damage;
+use super::Span;
+use crate::text::human;
+
+/// Input is parsed in pieces of about this size, on every core, while the rest is still read.
+const BLOCK_BYTES: usize = 1 << 20;
+const MAX_DOCUMENT_GIB: usize = 1;
+const MAX_SPANS: usize = 20_000_000;
+
+#[derive(Debug, Default)]
+pub struct Spans {
+    /// In the order of the input.
+    pub spans: Vec<Span>,
+    /// What was left out, and why. These may quote the input, so redact them.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it holds no traces in OTLP/JSON, Jaeger, Zipkin v2 or Tempo JSON")]
+    NotTraces,
+    #[error("line {line}: {cause}")]
+    Damaged { line: usize, cause: String },
+    #[error("one JSON document is over {MAX_DOCUMENT_GIB} GiB; export it as one batch a line")]
+    DocumentTooLarge,
+    #[error("it holds more than {} spans; export a shorter time", human::count(MAX_SPANS as u64))]
+    TooManySpans,
+}
+
+/// Whether the first bytes of a file (64 KiB is plenty) are those of a trace format.
+pub fn looks_like_traces(head: &[u8]) -> bool {
+    let has = |key| has_key(head, key);
+    let opening = head.trim_ascii_start().first();
+    let zipkin = opening == Some(&b'[') && has("traceId") && has("id");
+    zipkin || (matches!(opening, Some(b'{' | b'[')) && names_spans(head))
+}
+
+fn names_spans(head: &[u8]) -> bool {
+    let has = |key| has_key(head, key);
+    has("resourceSpans")
+        || has("resource_spans")
+        || (has("batches") && (has("resource") || has("spans")))
+        || (has("spans") && has("spanID") && has("operationName"))
+        || (has("processes") && has("serviceName"))
+}
+
+fn has_key(head: &[u8], key: &str) -> bool {
+    memmem::find(head, format!("\"{key}\"").as_bytes()).is_some()
+}
+
+/// Reads every span. Damage beside good documents is a warning; a valid answer may hold no span.
+pub fn read(input: impl Read + Send) -> Result<Spans, ReadError> {
+    let total = AtomicUsize::new(0);
+    let pieces = Pieces { input, pending: Vec::new(), line: 1, started: false, finished: false };
+    let parsed = pieces.par_bridge().map(|piece| {
+        let parsed = Parsed::from(piece?);
+        let before = total.fetch_add(parsed.spans.len(), Ordering::Relaxed);
+        if before + parsed.spans.len() > MAX_SPANS {
+            Err(ReadError::TooManySpans)
+        } else {
+            Ok(parsed)
+        }
+    });
+    let mut parsed = parsed.collect::<Result<Vec<_>, _>>()?;
+    parsed.sort_by_key(|part| part.line);
+    parsed.into_iter().reduce(Parsed::append).unwrap_or_default().finish()
+}
+
+/// Whole documents, and the number of their first line.
+struct Piece {
+    line: usize,
+    bytes: Vec<u8>,
+}
+
+struct Pieces<R> {
+    input: R,
+    pending: Vec<u8>,
+    line: usize,
+    started: bool,
+    finished: bool,
+}
+
+impl<R: Read> Pieces<R> {
+    fn next_piece(&mut self) -> Result<Piece, ReadError> {
+        let end = loop {
+            let searched = self.pending.len();
+            self.pending.reserve(BLOCK_BYTES);
+            if self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.pending)?
+                < BLOCK_BYTES
+            {
+                self.finished = true;
+                break self.pending.len();
+            }
+            if !std::mem::replace(&mut self.started, true) && !may_hold_spans(&self.pending) {
+                return Err(ReadError::NotTraces);
+            }
+            if let Some(boundary) = last_boundary(&self.pending, searched) {
+                break boundary;
+            }
+            if self.pending.len() > MAX_DOCUMENT_GIB << 30 {
+                return Err(ReadError::DocumentTooLarge);
+            }
+        };
+        let rest = self.pending.split_off(end);
+        let piece = Piece { line: self.line, bytes: std::mem::replace(&mut self.pending, rest) };
+        self.line += memchr_iter(b'\n', &piece.bytes).count();
+        Ok(piece)
+    }
+}
+
+impl<R: Read> Iterator for Pieces<R> {
+    type Item = Result<Piece, ReadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        (!self.finished).then(|| self.next_piece().inspect_err(|_| self.finished = true))
+    }
+}
+
+/// A collector writes logs and metrics to the same file as its traces, perhaps first.
+fn may_hold_spans(head: &[u8]) -> bool {
+    looks_like_traces(head)
+        || names_spans(head)
+        || has_key(head, "resourceLogs")
+        || has_key(head, "resourceMetrics")
+}
+
+/// Inside a document a comma parts a closing bracket from an opening one; so without it, one ended.
+fn last_boundary(bytes: &[u8], from: usize) -> Option<usize> {
+    memrchr_iter(b'\n', &bytes[from..]).map(|newline| from + newline + 1).find(|start| {
+        matches!(bytes.get(*start), Some(b'{' | b'['))
+            && matches!(bytes[..*start].trim_ascii_end().last(), Some(b'}' | b']'))
+    })
+}
+
+#[derive(Default)]
+struct Parsed {
+    line: usize,
+    spans: Vec<Span>,
+    without_ids: usize,
+    remarks: BTreeSet<String>,
+    first_damage: Option<Damage>,
+    damaged: usize,
+    recognised: bool,
+}
+
+impl From<Piece> for Parsed {
+    fn from(Piece { line, bytes }: Piece) -> Self {
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+        let mut collector = Collector::default();
+        let damage = document::collect_all(&text, line, &mut collector);
+        let Collector { mut spans, without_ids, remarks, .. } = collector;
+        spans.shrink_to_fit();
+        let recognised =
+            !spans.is_empty() || looks_like_traces(text.as_bytes()) || is_empty_answer(&text);
+        let (damaged, first_damage) = (damage.len(), damage.into_iter().next());
+        Self { line, spans, without_ids, remarks, first_damage, damaged, recognised }
+    }
+}
+
+/// What a back end answers when nothing matched.
+fn is_empty_answer(text: &str) -> bool {
+    let opening: String =
+        text.chars().filter(|character| !character.is_whitespace()).take(16).collect();
+    ["[]", "{}"].contains(&&*opening)
+        || ["{\"data\":[]", "{\"data\":null", "{\"traces\":[]"]
+            .iter()
+            .any(|empty| opening.starts_with(empty))
+}
+
+impl Parsed {
+    fn append(mut self, next: Self) -> Self {
+        self.spans.extend(next.spans);
+        self.without_ids += next.without_ids;
+        self.remarks.extend(next.remarks);
+        self.first_damage = self.first_damage.or(next.first_damage);
+        self.damaged += next.damaged;
+        self.recognised |= next.recognised;
+        self
+    }
+
+    fn finish(self) -> Result<Spans, ReadError> {
+        if !self.recognised && self.remarks.is_empty() {
+            return Err(ReadError::NotTraces);
+        }
+        let mut warnings = Vec::from_iter(self.remarks);
+        if let Some(Damage { line, cause }) = self.first_damage {
+            if self.spans.is_empty() {
+                return Err(ReadError::Damaged { line, cause });
+            }
+            let documents = human::counted(self.damaged as u64, "damaged document");
+            warnings.push(format!("skipped {documents}, from line {line}: {cause}"));
+        }
+        if self.without_ids > 0 {
+            let spans = human::counted(self.without_ids as u64, "span");
+            warnings.push(format!("skipped {spans} with no trace id or span id"));
+        }
+        Ok(Spans { spans: self.spans, warnings })
+    }
+}

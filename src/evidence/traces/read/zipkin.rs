@@ -1,0 +1,60 @@
+//! Zipkin's v2 JSON.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::collector::{Collector, Record};
+use super::json::Scalar;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct ZipkinSpan<'a> {
+    trace_id: Scalar<'a>,
+    id: Scalar<'a>,
+    parent_id: Scalar<'a>,
+    name: Scalar<'a>,
+    kind: Scalar<'a>,
+    timestamp: Scalar<'a>,
+    duration: Scalar<'a>,
+    shared: Option<bool>,
+    local_endpoint: Option<Endpoint<'a>>,
+    remote_endpoint: Option<Endpoint<'a>>,
+    tags: Option<BTreeMap<Scalar<'a>, Scalar<'a>>>,
+    binary_annotations: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Endpoint<'a> {
+    service_name: Scalar<'a>,
+    ipv4: Scalar<'a>,
+}
+
+impl ZipkinSpan<'_> {
+    pub fn collect(self, collector: &mut Collector) {
+        if self.binary_annotations.is_some() {
+            return collector.remark("Zipkin's v1 format is not read; export from /api/v2");
+        }
+        let local = self.local_endpoint.unwrap_or_default();
+        let origin = collector.origin(&local.service_name.text(), &[]);
+        let record = Record {
+            trace_id: &self.trace_id.text(),
+            id: &self.id.text(),
+            parent: &self.parent_id.text(),
+            operation: &self.name.text(),
+            kind: &self.kind.text(),
+            start_ns: self.timestamp.micros().filter(|start| *start != 0),
+            duration_ns: self.duration.micros(),
+        };
+        let Some(mut draft) = collector.draft(&origin, record) else { return };
+        draft.span.shared = self.shared == Some(true);
+        for (name, value) in self.tags.unwrap_or_default() {
+            draft.tag(&name.text(), &value.text());
+        }
+        draft.tag("ip", &local.ipv4.text());
+        draft.tag("peer.service", &self.remote_endpoint.unwrap_or_default().service_name.text());
+        draft.finish();
+    }
+}
