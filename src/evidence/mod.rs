@@ -1,6 +1,7 @@
 //! Pure compactors: raw telemetry in, conclusions out. They take readers and times, and never
 //! open a file or read a clock.
 
+pub mod logs;
 pub mod traces;
 mod window;
 
