@@ -31,6 +31,44 @@ pub enum Role {
     Payload,
 }
 
+impl Role {
+    /// The one short name under which it is shown. Payloads keep their own.
+    pub(super) fn label(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Method => "method",
+            Self::Route => "route",
+            Self::HttpStatus => "status",
+            Self::RpcStatus => "rpc_status",
+            Self::Peer => "peer",
+            Self::Host => "host",
+            Self::DbSystem => "db",
+            Self::DbName => "db_name",
+            Self::MessagingSystem => "broker",
+            Self::Destination => "queue",
+            Self::Version => "version",
+            Self::Instance => "instance",
+            Self::Component => "component",
+            Self::Page => "page",
+            Self::Control => "control",
+            Self::ErrorType => "error_type",
+            Self::Message => "error",
+            Self::Stack => "stack",
+            Self::Url => "url",
+            Self::Statement => "statement",
+            Self::Payload => return None,
+        })
+    }
+
+    /// Bulky, and worth keeping only where a request failed or ended.
+    pub(super) fn is_payload(self) -> bool {
+        matches!(self, Self::Stack | Self::Url | Self::Statement | Self::Payload)
+    }
+
+    pub(super) fn describes_process(self) -> bool {
+        matches!(self, Self::Version | Self::Instance | Self::Component)
+    }
+}
+
 /// Spans share equal attributes. The text is as it came: neither redacted nor safe to show.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Attribute {

@@ -1,11 +1,35 @@
 //! Traces: spans read from any of the usual formats, built into trees and reduced to conclusions.
 
 mod attribute;
+mod clean;
+mod culprit;
+mod describe;
+mod errors;
 mod id;
+mod latency;
+mod layout;
+mod link;
+mod prune;
 mod read;
+mod repeat;
+mod request;
+mod settings;
 mod span;
+mod summary;
+mod timing;
+mod tree;
+mod view;
+
+#[cfg(test)]
+pub mod sample;
 
 pub use attribute::{Attribute, Role};
+pub use clean::Cleaner;
+pub use errors::ErrorGroup;
 pub use id::{SpanId, TraceId};
 pub use read::{ReadError, Spans, looks_like_traces, read};
+pub use settings::TraceSettings;
 pub use span::{Kind, Span};
+pub use summary::{Focus, TraceSummary};
+pub use tree::Trace;
+pub use view::{Overview, Row, TraceView};

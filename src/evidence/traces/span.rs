@@ -1,5 +1,6 @@
 //! One span, in the same shape whichever format it came in.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -32,6 +33,9 @@ const RPC_FAULTS: [&str; 6] =
     ["UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"];
 
 const TIMEOUT_WORDS: [&str; 5] = ["timeout", "timed out", "timedout", "deadline", "time out"];
+
+/// A service and an endpoint: what spans that do the same thing have in common.
+pub type Signature<'a> = (&'a str, Cow<'a, str>);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -87,6 +91,43 @@ impl Span {
         candidates.min_by_key(|attribute| attribute.rank).map(|attribute| &*attribute.value)
     }
 
+    /// The operation or, where that is a bare HTTP method, the method and the route.
+    pub fn title(&self) -> Cow<'_, str> {
+        const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+        let method = self.operation.trim_start_matches("HTTP ");
+        if !METHODS.iter().any(|known| known.eq_ignore_ascii_case(method)) {
+            return Cow::Borrowed(&self.operation);
+        }
+        match self.attribute(Role::Route).or_else(|| self.attribute(Role::Url).and_then(path)) {
+            Some(route) => format!("{method} {route}").into(),
+            None => Cow::Borrowed(&self.operation),
+        }
+    }
+
+    /// The title with ids taken out of its path: `GET /orders/{id}`.
+    pub fn endpoint(&self) -> Cow<'_, str> {
+        let title = self.title();
+        if !title.split('/').skip(1).any(is_id) {
+            return title;
+        }
+        let segments = title.split('/').enumerate();
+        let general =
+            segments.map(|(place, text)| if place > 0 && is_id(text) { "{id}" } else { text });
+        Vec::from_iter(general).join("/").into()
+    }
+
+    pub fn signature(&self) -> Signature<'_> {
+        (&self.service, self.endpoint())
+    }
+
+    /// The name that a calling span has for what it calls.
+    pub fn remote(&self) -> Option<&str> {
+        let roles = [Role::Peer, Role::DbSystem, Role::MessagingSystem, Role::Host];
+        let calls = matches!(self.kind, Kind::Client | Kind::Producer);
+        let telling = |role: &&Role| calls || **role == Role::DbSystem;
+        roles.iter().filter(telling).find_map(|role| self.attribute(*role))
+    }
+
     pub fn http_status(&self) -> Option<u16> {
         self.attribute(Role::HttpStatus)?.parse().ok().filter(|status| *status >= 100)
     }
@@ -125,4 +166,18 @@ impl Span {
             || self.rpc_status() == Some("DEADLINE_EXCEEDED")
             || (self.failed() && (says_so(Role::Message) || says_so(Role::ErrorType)))
     }
+}
+
+/// The path of a URL, without its query.
+fn path(url: &str) -> Option<&str> {
+    let url = url.split(['?', '#']).next()?;
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    after_scheme.find('/').map(|start| &after_scheme[start..])
+}
+
+/// A number, or a long word with digits in it; not `v1` or `oauth2`.
+fn is_id(segment: &str) -> bool {
+    let digits = segment.bytes().filter(u8::is_ascii_digit).count();
+    digits > 0
+        && (digits == segment.len() || (digits > 1 && segment.len() >= 8 && !segment.contains('.')))
 }

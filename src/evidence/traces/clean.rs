@@ -1,0 +1,42 @@
+//! The one way from a span's raw text to text that may be stored and shown.
+
+use foldhash::HashMap;
+
+use super::TraceId;
+use crate::text::{Redactor, SafeText};
+
+const LONGEST_NAME: usize = 256;
+const LONGEST_VALUE: usize = 16 << 10;
+
+/// Redacts, then makes safe, then cuts. Names repeat, so it remembers them.
+pub struct Cleaner<'r> {
+    redactor: &'r Redactor,
+    names: HashMap<Box<str>, SafeText>,
+}
+
+impl<'r> Cleaner<'r> {
+    pub fn new(redactor: &'r Redactor) -> Self {
+        Self { redactor, names: HashMap::default() }
+    }
+
+    /// A service, an operation or other text that belongs on one line.
+    pub fn name(&mut self, raw: &str) -> SafeText {
+        if let Some(known) = self.names.get(raw) {
+            return known.clone();
+        }
+        let redacted = self.redactor.redact(raw).replace(['\n', '\t'], " ");
+        let name = SafeText::from(redacted).cut(LONGEST_NAME);
+        self.names.insert(raw.into(), name.clone());
+        name
+    }
+
+    pub fn value(&self, name: &str, raw: &str) -> SafeText {
+        SafeText::from(&*self.redactor.redact_field(name, raw)).cut(LONGEST_VALUE)
+    }
+
+    pub fn trace_id(&mut self, id: &TraceId) -> SafeText {
+        let id = id.as_str();
+        let is_hex = id.len() <= 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hex { id.into() } else { self.name(id) }
+    }
+}

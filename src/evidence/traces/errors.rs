@@ -1,0 +1,106 @@
+//! The way in by error: which is commonest, where it began, and whether it is new.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::Cleaner;
+use super::request::{Request, typical};
+use super::view::Culprit;
+use crate::text::SafeText;
+
+const MOST_CODES: usize = 8;
+
+/// Traces whose failure began at one place with one code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ErrorGroup {
+    /// `503`, `UNAVAILABLE`, an exception's type, `timeout` or plain `error`.
+    pub code: SafeText,
+    /// The codes that callers turned it into.
+    pub seen_as: Vec<SafeText>,
+    /// As in the typical trace.
+    pub culprit: Culprit,
+    pub traces: usize,
+    /// Those in which the request failed too. In the rest the error was handled.
+    pub failed: usize,
+    /// Traces with this error before the onset, where any trace is that old.
+    pub baseline: Option<usize>,
+    /// It was about as frequent before the onset, so it does not explain the incident.
+    pub background: bool,
+    /// A typical trace.
+    pub trace_id: SafeText,
+}
+
+impl ErrorGroup {
+    pub fn has_code(&self, code: &str) -> bool {
+        self.seen_as.iter().chain([&self.code]).any(|own| own.eq_ignore_ascii_case(code))
+    }
+}
+
+/// The groups, most telling first, each with its typical request; and how many there are in all.
+pub fn groups<'t>(
+    current: &[Request<'t>],
+    baseline: &[Request<'t>],
+    most: usize,
+    cleaner: &mut Cleaner,
+) -> (Vec<(ErrorGroup, Request<'t>)>, usize) {
+    let (now, before) = (by_cause(current), by_cause(baseline));
+    let mut ranked = Vec::from_iter(now.iter().map(|(cause, requests)| {
+        let earlier = before.get(cause).map_or(0, Vec::len);
+        let background =
+            earlier > 0 && requests.len() * baseline.len() < 2 * earlier * current.len();
+        let failed = requests.iter().filter(|request| request.failed()).count();
+        (cause.0, requests, earlier, background, failed)
+    }));
+    ranked.sort_by_key(|&(_, requests, _, background, failed)| {
+        (background, Reverse((failed, requests.len())))
+    });
+    let groups =
+        ranked.iter().take(most).filter_map(|&(code, requests, earlier, background, failed)| {
+            let example =
+                typical(requests.iter().copied().filter(|one| one.failed() || failed == 0))?;
+            let seen_as: BTreeSet<_> =
+                requests.iter().flat_map(codes).filter(|c| *c != code).collect();
+            let group = ErrorGroup {
+                code: cleaner.name(code),
+                seen_as: seen_as.iter().take(MOST_CODES).map(|code| cleaner.name(code)).collect(),
+                culprit: Culprit::new(example.trace, example.blame?, cleaner),
+                traces: requests.len(),
+                failed,
+                baseline: (!baseline.is_empty()).then_some(earlier),
+                background,
+                trace_id: cleaner.trace_id(example.trace.id),
+            };
+            Some((group, example))
+        });
+    (groups.collect(), ranked.len())
+}
+
+/// The codes from the span that reported a failure up to the root.
+pub fn codes<'t>(request: &Request<'t>) -> impl Iterator<Item = &'t str> + use<'t> {
+    let trace = request.trace;
+    let way_up = request.blame.into_iter().flat_map(|blame| trace.ancestry(blame.reporter));
+    let above = way_up.filter_map(|node| trace.nodes[node].span.error_code());
+    own_code(request).into_iter().chain(above)
+}
+
+fn own_code<'t>(request: &Request<'t>) -> Option<&'t str> {
+    let blame = request.blame?;
+    let reporter = &request.trace.nodes[blame.reporter].span;
+    let timed_out = blame.node != blame.reporter || reporter.timed_out();
+    Some(reporter.error_code().unwrap_or(if timed_out { "timeout" } else { "error" }))
+}
+
+type Cause<'t> = (&'t str, super::span::Signature<'t>);
+
+fn by_cause<'t>(requests: &[Request<'t>]) -> BTreeMap<Cause<'t>, Vec<Request<'t>>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for request in requests {
+        if let (Some(code), Some(blame)) = (own_code(request), request.blame) {
+            let place = request.trace.nodes[blame.node].span.signature();
+            groups.entry((code, place)).or_default().push(*request);
+        }
+    }
+    groups
+}

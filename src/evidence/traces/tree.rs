@@ -1,0 +1,217 @@
+//! A trace as a tree on one clock. It lies in a flat list, so that no depth needs recursion.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::link::{self, Link};
+use super::{Kind, Span, TraceId};
+
+/// Clocks that agree this well count as agreeing, since some tracers keep only milliseconds.
+pub const CLOCK_TOLERANCE_NS: i64 = 1_000_000;
+
+pub struct Trace<'a> {
+    pub id: &'a TraceId,
+    /// Level by level: parents come before their children, and siblings lie together in time order.
+    pub nodes: Vec<Node<'a>>,
+    /// The nodes with no parent: true roots first, then orphans and opened cycles.
+    pub roots: Range<usize>,
+    /// The earliest start and the latest end as recorded.
+    pub recorded: Range<i64>,
+    /// The earliest start once clocks are corrected, from which offsets count.
+    pub start_ns: i64,
+    pub counts: Counts,
+}
+
+pub struct Node<'a> {
+    pub span: Cow<'a, Span>,
+    pub link: Link,
+    pub children: Range<usize>,
+    /// Corrected for clock skew.
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// How far that correction moved it.
+    pub shift_ns: i64,
+    pub failed: bool,
+    /// It failed, or something below it did.
+    pub holds_failure: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Input records, as are the next three.
+    pub spans: usize,
+    pub error_spans: usize,
+    pub shared_spans: usize,
+    pub untimed_spans: usize,
+    pub span_ids: usize,
+    /// Copies and fragments of another record.
+    pub duplicates: usize,
+    pub orphans: usize,
+    pub cycles: usize,
+}
+
+impl<'a> Trace<'a> {
+    /// Every trace among the spans, earliest first.
+    pub fn all(spans: &'a [Span]) -> Vec<Self> {
+        let mut records: HashMap<u128, Vec<&Span>> = HashMap::default();
+        for run in spans.chunk_by(|left, right| left.trace_id == right.trace_id) {
+            records.entry(run[0].trace_id.value()).or_default().extend(run);
+        }
+        let records: Vec<_> = records.into_values().collect();
+        let mut traces: Vec<Self> = records.into_par_iter().map(Self::new).collect();
+        traces.sort_unstable_by_key(|trace| (trace.recorded.start, trace.id.value()));
+        traces
+    }
+
+    fn new(records: Vec<&'a Span>) -> Self {
+        let id = &records[0].trace_id;
+        let timed = || records.iter().filter(|span| span.timed);
+        let recorded = timed().map(|span| span.start_ns).min().unwrap_or(0)
+            ..timed().map(|span| span.end_ns()).max().unwrap_or(0);
+        let mut counts = Counts {
+            spans: records.len(),
+            error_spans: records.iter().filter(|span| span.error).count(),
+            shared_spans: records.iter().filter(|span| span.shared).count(),
+            untimed_spans: records.len() - timed().count(),
+            ..Counts::default()
+        };
+        let spans = link::distinct(records);
+        let links = link::links(&spans);
+        counts.span_ids = spans.chunk_by(|left, right| left.id == right.id).count();
+        counts.duplicates = counts.spans - spans.len();
+        counts.orphans = links.iter().filter(|link| **link == Link::Orphan).count();
+        counts.cycles = links.iter().filter(|link| **link == Link::Cycle).count();
+        let roots = 0..links.iter().filter(|link| link.parent().is_none()).count();
+        let mut nodes = arrange(spans, &links, recorded.start);
+        gather_upwards(&mut nodes);
+        let start_ns = nodes.iter().map(|node| node.start_ns).min().unwrap_or(0);
+        Self { id, nodes, roots, recorded, start_ns, counts }
+    }
+
+    /// The root that stands for the request: the true one, or else the longest.
+    pub fn main_root(&self) -> usize {
+        let standing = |index: &usize| {
+            let node = &self.nodes[*index];
+            (node.link == Link::Root, node.duration_ns())
+        };
+        self.roots.clone().rev().max_by_key(standing).unwrap_or(0)
+    }
+
+    pub fn parent(&self, node: &Node) -> Option<&Node<'a>> {
+        node.link.parent().map(|parent| &self.nodes[parent])
+    }
+
+    /// A node, its parent, and so on up to its root.
+    pub fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |index| self.nodes[*index].link.parent())
+    }
+
+    /// The children that a node waits for.
+    pub fn awaited(&self, index: usize) -> impl DoubleEndedIterator<Item = usize> {
+        self.nodes[index].children.clone().filter(|child| !self.nodes[*child].is_detached())
+    }
+}
+
+impl Link {
+    pub fn parent(self) -> Option<usize> {
+        match self {
+            Self::Child(parent) => Some(parent),
+            Self::Root | Self::Orphan | Self::Cycle => None,
+        }
+    }
+}
+
+impl<'a> Node<'a> {
+    fn new(span: Cow<'a, Span>, link: Link, parent: Option<&Self>, trace_start_ns: i64) -> Self {
+        let shift_ns = parent.map_or(0, |parent| clock_shift(&span, parent));
+        let start_ns = if span.timed {
+            span.start_ns + shift_ns
+        } else {
+            parent.map_or(trace_start_ns, |parent| parent.start_ns)
+        };
+        let (end_ns, failed) = (start_ns + span.duration_ns, span.failed());
+        Self {
+            span,
+            link,
+            children: 0..0,
+            start_ns,
+            end_ns,
+            shift_ns,
+            failed,
+            holds_failure: failed,
+        }
+    }
+
+    pub fn duration_ns(&self) -> i64 {
+        self.end_ns - self.start_ns
+    }
+
+    /// Its parent set it off and went on.
+    pub fn is_detached(&self) -> bool {
+        self.span.follows || self.span.kind == Kind::Consumer
+    }
+}
+
+/// Lays the spans out level by level.
+fn arrange<'a>(spans: Vec<Cow<'a, Span>>, links: &[Link], start_ns: i64) -> Vec<Node<'a>> {
+    let mut by_parent: Vec<_> = links.iter().map(|link| link.parent()).zip(0..).collect();
+    by_parent.sort_unstable();
+    let mut spans: Vec<_> = spans.into_iter().map(Some).collect();
+    let mut nodes: Vec<Node> = Vec::with_capacity(spans.len());
+    let mut origins: Vec<usize> = Vec::with_capacity(spans.len());
+    let mut siblings = Vec::new();
+    for parent in std::iter::once(None).chain((0..spans.len()).map(Some)) {
+        let wanted = parent.map(|parent| origins[parent]);
+        let first = by_parent.partition_point(|(parent, _)| *parent < wanted);
+        for (_, origin) in by_parent[first..].iter().take_while(|(parent, _)| *parent == wanted) {
+            let Some(span) = Option::take(&mut spans[*origin]) else { continue };
+            let link = parent.map_or(links[*origin], Link::Child);
+            let above = parent.map(|parent| &nodes[parent]);
+            siblings.push((Node::new(span, link, above, start_ns), *origin));
+        }
+        siblings.sort_by_key(|(node, _)| (node.link != Link::Root, node.start_ns));
+        if let Some(parent) = parent {
+            nodes[parent].children = nodes.len()..nodes.len() + siblings.len();
+        }
+        for (node, origin) in siblings.drain(..) {
+            nodes.push(node);
+            origins.push(origin);
+        }
+    }
+    nodes
+}
+
+/// Tells parents of failures below them, and stretches those with no time over their children.
+fn gather_upwards(nodes: &mut [Node]) {
+    for index in (0..nodes.len()).rev() {
+        let Node { link, end_ns, holds_failure, .. } = nodes[index];
+        let Some(parent) = link.parent().map(|parent| &mut nodes[parent]) else { continue };
+        parent.holds_failure |= holds_failure;
+        if !parent.span.timed {
+            parent.end_ns = parent.end_ns.max(end_ns);
+        }
+    }
+}
+
+/// How far to move a span whose own clock puts it where it cannot have been.
+fn clock_shift(span: &Span, parent: &Node) -> i64 {
+    let same_process = span.service == parent.span.service && span.kind != Kind::Server;
+    if same_process || !span.timed || !parent.span.timed {
+        return parent.shift_ns;
+    }
+    let slack_ns = parent.duration_ns() - span.duration_ns;
+    // A caller that failed may have left early, and a message may be taken at any later time.
+    let must_end_inside =
+        (parent.span.kind, span.kind) == (Kind::Client, Kind::Server) && !parent.failed;
+    let fits = |shift: &i64| {
+        let (start_ns, end_ns) = (span.start_ns + shift, span.end_ns() + shift);
+        let late = must_end_inside && slack_ns >= 0 && end_ns > parent.end_ns + CLOCK_TOLERANCE_NS;
+        start_ns + CLOCK_TOLERANCE_NS >= parent.start_ns && !late
+    };
+    let centred = parent.start_ns + slack_ns.max(0) / 2 - span.start_ns;
+    [0, parent.shift_ns].into_iter().find(fits).unwrap_or(centred)
+}
