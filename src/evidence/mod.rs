@@ -2,6 +2,7 @@
 //! open a file or read a clock.
 
 pub mod logs;
+pub mod metrics;
 pub mod traces;
 mod window;
 

@@ -1,0 +1,110 @@
+//! Reads a cell as a number, with either decimal mark, grouped digits or a unit after it.
+
+use super::CsvError;
+use super::layout::Row;
+use crate::evidence::metrics::Unit;
+
+const MISSING: [&str; 12] =
+    ["", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "nil", "no data", "undefined"];
+const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// The units that dashboards write after a value.
+const SUFFIXES: [(&str, Unit, f64); 15] = [
+    ("%", Unit::Ratio, 0.01),
+    ("ns", Unit::Milliseconds, 1e-6),
+    ("µs", Unit::Milliseconds, 1e-3),
+    ("ms", Unit::Milliseconds, 1.0),
+    ("s", Unit::Milliseconds, 1e3),
+    ("min", Unit::Milliseconds, 6e4),
+    ("B", Unit::Bytes, 1.0),
+    ("kB", Unit::Bytes, 1e3),
+    ("MB", Unit::Bytes, 1e6),
+    ("GB", Unit::Bytes, 1e9),
+    ("KiB", Unit::Bytes, 1024.0),
+    ("MiB", Unit::Bytes, 1_048_576.0),
+    ("GiB", Unit::Bytes, 1_073_741_824.0),
+    ("req/s", Unit::PerSecond, 1.0),
+    ("ops/s", Unit::PerSecond, 1.0),
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Cell {
+    Number(f64, Option<Unit>),
+    Missing,
+    Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Decimal {
+    Point,
+    Comma,
+}
+
+impl Decimal {
+    /// One file has one decimal mark, so a single clear cell settles the unclear ones.
+    pub fn of_file<'a>(
+        cells: impl Iterator<Item = (&'a Row, &'a str)> + Clone,
+    ) -> Result<Self, CsvError> {
+        let is_numeric = |cell: &str| {
+            parse(cell, Self::Comma) != Cell::Text || parse(cell, Self::Point) != Cell::Text
+        };
+        let Some((row, first)) =
+            cells.clone().find(|(_, cell)| cell.contains(',') && is_numeric(cell))
+        else {
+            return Ok(Self::Point);
+        };
+        let with_commas_first = cells.clone().filter(|(_, cell)| cell.contains(',')).chain(cells);
+        with_commas_first.into_iter().find_map(|(_, cell)| Self::shown_by(cell)).ok_or_else(|| {
+            let problem = "could have a decimal comma or a thousands separator; save the numbers with a decimal point and no grouping";
+            CsvError::cell(row, first, problem)
+        })
+    }
+
+    fn shown_by(cell: &str) -> Option<Self> {
+        match (parse(cell, Self::Point), parse(cell, Self::Comma)) {
+            (Cell::Number(..), Cell::Text) => Some(Self::Point),
+            (Cell::Text, Cell::Number(..)) => Some(Self::Comma),
+            _ => None,
+        }
+    }
+}
+
+pub fn parse(cell: &str, decimal: Decimal) -> Cell {
+    let finite = |value: f64, unit| {
+        if value.is_finite() { Cell::Number(value, unit) } else { Cell::Missing }
+    };
+    if let (Ok(value), Decimal::Point) = (cell.parse(), decimal) {
+        return finite(value, None);
+    }
+    let is_infinite = cell.parse::<f64>().is_ok_and(|value| !value.is_finite());
+    if is_infinite || MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell)) {
+        return Cell::Missing;
+    }
+    let digits_end = cell.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1);
+    let (digits, suffix) = cell.split_at(digits_end);
+    let (unit, scale) = match SUFFIXES.iter().find(|(known, ..)| *known == suffix.trim()) {
+        Some((_, unit, scale)) => (Some(*unit), *scale),
+        None if suffix.is_empty() => (None, 1.0),
+        None => return Cell::Text,
+    };
+    ungrouped(digits, decimal).map_or(Cell::Text, |value| finite(value * scale, unit))
+}
+
+fn ungrouped(digits: &str, decimal: Decimal) -> Option<f64> {
+    let (mark, group) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let digits = digits.trim_start_matches('\'').replace('−', "-");
+    let (whole, fraction) = digits.split_once(mark).map_or((&*digits, None), |(w, f)| (w, Some(f)));
+    let groups: Vec<&str> = whole.split(|c| c == group || GROUP_MARKS.contains(&c)).collect();
+    if let [first, .., last] = groups[..] {
+        let first = first.trim_start_matches(['-', '+']);
+        let starts_well = (1..=3).contains(&first.len()) && !first.starts_with('0');
+        if !starts_well
+            || last.len() != 3
+            || groups[1..].iter().any(|g| !(2..=3).contains(&g.len()))
+        {
+            return None;
+        }
+    }
+    let whole = groups.concat();
+    fraction.map_or_else(|| whole.parse(), |fraction| format!("{whole}.{fraction}").parse()).ok()
+}

@@ -1,0 +1,279 @@
+//! Reads what a metric measures, and in which unit, from the words in its name.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::human;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Requests,
+    Errors,
+    Timeouts,
+    Failures,
+    /// Becomes `Failures` once measured.
+    Successes,
+    Latency,
+    Cpu,
+    Throttling,
+    Memory,
+    Disk,
+    Network,
+    Sockets,
+    Restarts,
+    /// Work that waits: queues, lag, pools and threads.
+    Backlog,
+    /// Instances that are up or ready.
+    Health,
+    /// Limits, build information and timestamps, which say nothing of how a service is doing.
+    Setting,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    PerSecond,
+    /// From 0 to 1.
+    Ratio,
+    Milliseconds,
+    Cores,
+    Bytes,
+    BytesPerSecond,
+    /// The name gives no unit.
+    Plain,
+}
+
+impl Unit {
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::PerSecond => format!("{}/s", human::number(value)),
+            Self::Ratio => human::percent(value),
+            Self::Milliseconds => human::millis(value),
+            Self::Cores => format!("{} cores", human::number(value)),
+            Self::Bytes => human::bytes(value),
+            Self::BytesPerSecond => format!("{}/s", human::bytes(value)),
+            Self::Plain => human::number(value),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Meaning {
+    pub kind: Kind,
+    pub unit: Unit,
+    /// What the source's values are multiplied by to be in `unit`.
+    pub scale: f64,
+    pub percentile: Option<f64>,
+    /// It describes the calls that the service makes, not those that it handles.
+    pub is_outbound: bool,
+    /// It measures what is left, so a fall is the bad direction.
+    pub is_headroom: bool,
+    /// The name is that of a counter. Exports often keep the name for the counter's rate.
+    pub may_be_counter: bool,
+    /// The name speaks of a rate or share without saying whether it runs to 1 or to 100.
+    pub may_be_share: bool,
+}
+
+/// The first kind with a matching term wins. A term that ends in `*` may stand anywhere in the
+/// name; any other must be a whole word.
+const KINDS: &[(Kind, &str)] = &[
+    (Kind::Setting, "info spec quota bucket created timestamp starttime* lastseen* uptime*"),
+    (Kind::Setting, "resourcelimit* resourcerequest* cfsperiods* desired generation capacity"),
+    (Kind::Restarts, "restart* oom oomkill* crash* evict* unavailable unhealthy* notready*"),
+    (Kind::Throttling, "throttl* cfs"),
+    (Kind::Memory, "pagefault* pgfault* pgmajfault* memoryfail*"),
+    (Kind::Health, "up ready healthy* replicas running"),
+    (Kind::Timeouts, "timeout* timedout* deadline*"),
+    (Kind::Failures, "fail* unsuccess* 4xx*"),
+    (Kind::Successes, "success* availability"),
+    (Kind::Errors, "error* err errs fault faults 5xx* exception* drop* retrans* reject*"),
+    (Kind::Cpu, "cpu* loadav* nodeload* systemload*"),
+    (Kind::Memory, "memory* mem rss heap* workingset* swap* gc"),
+    (Kind::Disk, "disk* fs filesystem* blkio* io iops* iowait* volume ebs storage"),
+    (Kind::Latency, "latenc* duration* delay* responsetime* resptime* requesttime* rt rtt mrt lat"),
+    (Kind::Backlog, "queue* lag backlog* pending pool* thread* goroutine* inflight* wait* active"),
+    (Kind::Sockets, "sock* connection* conn conns fd fds descriptor*"),
+    (Kind::Network, "network* net packet* rx tx bytes traffic bandwidth"),
+    (Kind::Requests, "request* req reqs rps qps tps rpm workload* load throughput* invocation*"),
+    (Kind::Requests, "calls hits handled"),
+];
+
+const MEBIBYTE: f64 = 1_048_576.0;
+
+const TIME_UNITS: &[(&str, f64)] = &[
+    ("ms millis milliseconds msec", 1.0),
+    ("s sec secs seconds", 1e3),
+    ("us micros microseconds", 1e-3),
+    ("ns nanos nanoseconds", 1e-6),
+];
+const CPU_UNITS: &[(&str, f64)] =
+    &[("cores core seconds", 1.0), ("m millicores mcores", 1e-3), ("nanocores", 1e-9)];
+const SIZE_UNITS: &[(&str, f64)] = &[
+    ("ki kib", 1024.0),
+    ("mi mib", MEBIBYTE),
+    ("gi gib", 1024.0 * MEBIBYTE),
+    ("kb", 1e3),
+    ("mb", 1e6),
+    ("gb", 1e9),
+    ("bytes", 1.0),
+];
+
+impl Meaning {
+    pub fn of(metric: &str) -> Self {
+        let name = Name::new(metric);
+        let kind = name.kind();
+        let (unit, scale) = name.unit(kind).unwrap_or((Unit::Plain, 1.0));
+        Self {
+            kind,
+            unit,
+            scale,
+            percentile: name.percentile().filter(|_| kind == Kind::Latency),
+            is_outbound: name.has("client outbound outgoing egress upstream"),
+            is_headroom: kind == Kind::Health || name.has("available free idle remaining"),
+            may_be_counter: kind == Kind::Restarts || name.has("total count sum time io"),
+            may_be_share: kind == Kind::Successes || name.has("rate utili* util share"),
+        }
+    }
+}
+
+struct Name {
+    words: Vec<String>,
+    joined: String,
+}
+
+impl Name {
+    /// Words end at punctuation, before a capital, and between letters and digits.
+    fn new(metric: &str) -> Self {
+        let mut spaced = String::new();
+        let mut previous = ' ';
+        for character in metric.replace('%', " percent ").replace("/s", " per second ").chars() {
+            let starts_word = (character.is_uppercase() && previous.is_lowercase())
+                || character.is_ascii_digit() != previous.is_ascii_digit();
+            spaced.extend(starts_word.then_some(' '));
+            spaced.push(if character.is_alphanumeric() { character } else { ' ' });
+            previous = character;
+        }
+        let words: Vec<_> = spaced.split_whitespace().map(str::to_lowercase).collect();
+        Self { joined: words.concat(), words }
+    }
+
+    fn has(&self, terms: &str) -> bool {
+        terms.split(' ').any(|term| match term.strip_suffix('*') {
+            Some(stem) => self.joined.contains(stem),
+            None => self.words.iter().any(|word| word == term),
+        })
+    }
+
+    fn kind(&self) -> Kind {
+        match KINDS.iter().find(|(_, terms)| self.has(terms)).map(|(kind, _)| *kind) {
+            // A histogram's count is of requests, whatever the histogram measures.
+            Some(Kind::Latency) if self.has("count") => Kind::Requests,
+            Some(Kind::Cpu | Kind::Memory) if self.is_allowance() => Kind::Setting,
+            Some(Kind::Requests) | None if self.percentile().is_some() => Kind::Latency,
+            Some(kind) => kind,
+            None => Kind::Other,
+        }
+    }
+
+    fn is_allowance(&self) -> bool {
+        self.has("limit limits request requests") && !self.has("usage utili* percent ratio")
+    }
+
+    fn unit(&self, kind: Kind) -> Option<(Unit, f64)> {
+        let among = |unit, scales: &[(&str, f64)]| {
+            scales.iter().find(|(terms, _)| self.has(terms)).map(|(_, scale)| (unit, *scale))
+        };
+        let is_per_second = self.has("persec* rps qps tps ops");
+        match kind {
+            Kind::Latency => among(Unit::Milliseconds, TIME_UNITS),
+            _ if self.has("percent percentage pct") => Some((Unit::Ratio, 0.01)),
+            _ if self.has("ratio fraction") => Some((Unit::Ratio, 1.0)),
+            Kind::Cpu => among(Unit::Cores, CPU_UNITS),
+            Kind::Memory | Kind::Disk | Kind::Network if is_per_second => {
+                among(Unit::BytesPerSecond, SIZE_UNITS)
+            }
+            Kind::Memory | Kind::Disk | Kind::Network => among(Unit::Bytes, SIZE_UNITS),
+            Kind::Requests if self.has("rpm permin*") => Some((Unit::PerSecond, 1.0 / 60.0)),
+            Kind::Requests if self.has("rate") => Some((Unit::PerSecond, 1.0)),
+            _ => is_per_second.then_some((Unit::PerSecond, 1.0)),
+        }
+    }
+
+    /// `p99`, `latency-90`, `95th`, `p999`, `median` or `max`.
+    fn percentile(&self) -> Option<f64> {
+        let numbered = self.words.iter().enumerate().find_map(|(index, word)| {
+            let before = index.checked_sub(1).map_or("", |before| &self.words[before]);
+            let is_marked = matches!(before, "p" | "tp" | "q" | "latency" | "duration" | "0")
+                || self.has("th percentile quantile");
+            match word.parse::<u16>().ok().filter(|_| is_marked)? {
+                999 => Some(99.9),
+                number @ 10..100 => Some(f64::from(number)),
+                _ => None,
+            }
+        });
+        let is_duration = self.has("latenc* duration* time");
+        numbered
+            .or((is_duration && self.has("median")).then_some(50.0))
+            .or((is_duration && self.has("max maximum")).then_some(100.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::metrics::Standard;
+
+    #[test]
+    fn names_are_understood_as_each_system_spells_them() {
+        let kinds: &[(Kind, &str)] = &[
+            (Kind::Cpu, "container_cpu_usage_seconds_total CPUUtilization system.cpu.time"),
+            (Kind::Cpu, "node_load1 k8s.pod.cpu_limit_utilization"),
+            (Kind::Throttling, "container_cpu_cfs_throttled_seconds_total Throttles"),
+            (Kind::Memory, "container_memory_working_set_bytes jvm.memory.used mem FreeableMemory"),
+            (Kind::Latency, "http.server.request.duration TargetResponseTime latency-90 p99"),
+            (Kind::Requests, "istio_requests_total RequestCount Invocations load req/s"),
+            (Kind::Requests, "istio_request_duration_milliseconds_count"),
+            (Kind::Errors, "HTTPCode_Target_5XX_Count 5XXError container_network_receive_errors"),
+            (Kind::Successes, "availability_Average SuccessRate(%)"),
+            (Kind::Disk, "diskio container_fs_writes_bytes_total VolumeReadOps"),
+            (Kind::Network, "NetworkIn container_network_transmit_bytes_total"),
+            (Kind::Sockets, "socket DatabaseConnections process_open_fds"),
+            (Kind::Restarts, "kube_pod_container_status_restarts_total UnHealthyHostCount"),
+            (Kind::Health, "up kube_deployment_status_replicas_available HealthyHostCount"),
+            (Kind::Backlog, "kafka_consumergroup_lag db_pool_waiting go_goroutines"),
+            (Kind::Setting, "container_spec_memory_limit_bytes cpu_limit build_info"),
+            (Kind::Other, "members default_upload_size"),
+        ];
+        for (kind, names) in kinds {
+            for name in names.split(' ') {
+                assert_eq!(Meaning::of(name).kind, *kind, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn units_and_percentiles_come_from_the_name() {
+        for (name, unit, scale, percentile) in [
+            ("ServerLatencyP95(s)", Unit::Milliseconds, 1e3, Some(95.0)),
+            ("p50latency", Unit::Plain, 1.0, Some(50.0)),
+            ("CpuUsage(m)", Unit::Cores, 1e-3, None),
+            ("memory %", Unit::Ratio, 0.01, None),
+            ("heap_mib", Unit::Bytes, MEBIBYTE, None),
+        ] {
+            let meaning = Meaning::of(name);
+            assert_eq!(
+                (meaning.unit, meaning.scale, meaning.percentile),
+                (unit, scale, percentile)
+            );
+        }
+    }
+
+    #[test]
+    fn each_standard_name_fills_its_own_row_unscaled() {
+        for standard in Standard::ALL {
+            let meaning = Meaning::of(standard.metric());
+            assert_eq!(Standard::filled_by(&meaning), Some(standard));
+            assert_eq!((meaning.unit, meaning.scale), (standard.unit(), 1.0));
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Metrics: series, what their names mean, and one flat table for a service.
+
+mod combine;
+mod csv;
+mod meaning;
+mod measure;
+mod present;
+mod series;
+mod standard;
+pub mod statistics;
+mod table;
+mod tabulate;
+
+pub use csv::{CsvFile, CsvOptions, DateOrder, is_csv, parse_time, read_csv};
+pub use meaning::{Kind, Meaning, Unit};
+pub use measure::Measure;
+pub use series::{Labels, Point, Series, merge};
+pub use standard::Standard;
+pub use table::{BreakdownRow, Comparison, Figure, Jump, MetricRow, MetricTable, Trend};
+pub use tabulate::{Breakdown, LabelChoice, TableRequest};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,38 @@
+//! Order statistics, which a few wild samples cannot move.
+
+use jiff::SignedDuration;
+
+use super::Point;
+
+/// The value below which this share of sorted values lies, interpolated between neighbours.
+pub fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    let position = share * sorted.len().checked_sub(1)? as f64;
+    let (low, high) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    Some(low + (high - low) * position.fract())
+}
+
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(&sorted(values), 0.5)
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, count) =
+        values.into_iter().fold((0.0, 0.0), |(sum, n), value| (sum + value, n + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+pub fn values(points: &[Point]) -> impl Iterator<Item = f64> + Clone {
+    points.iter().map(|point| point.value)
+}
+
+/// The usual time between points that are in time order.
+pub fn step(points: &[Point]) -> Option<SignedDuration> {
+    let gaps = points.windows(2).map(|pair| pair[1].at.duration_since(pair[0].at).as_secs_f64());
+    median(gaps).and_then(|seconds| SignedDuration::try_from_secs_f64(seconds).ok())
+}

@@ -1,0 +1,146 @@
+use jiff::Timestamp;
+
+use super::*;
+use crate::evidence::Window;
+
+const NOON: i64 = 1_773_489_600;
+
+fn minute(index: i64) -> Timestamp {
+    Timestamp::from_second(NOON + index * 60).unwrap()
+}
+
+fn points(first_minute: i64, values: &[f64]) -> Vec<Point> {
+    (first_minute..)
+        .zip(values)
+        .map(|(at, value)| Point { at: minute(at), value: *value })
+        .collect()
+}
+
+/// Ten minutes at one level, then five at another.
+fn stepping(metric: &str, labels: &[(&str, &str)], before: f64, after: f64) -> Series {
+    let mut series =
+        Series::new("shop", metric, points(0, &[&[before; 10][..], &[after; 5]].concat()));
+    series.labels = labels.iter().map(|(k, v)| ((*k).into(), (*v).into())).collect();
+    series
+}
+
+fn request() -> TableRequest {
+    TableRequest::new("shop", Window { start: minute(0), onset: minute(10), end: minute(14) })
+}
+
+fn table(series: &[Series]) -> MetricTable {
+    MetricTable::build(series, &request())
+}
+
+fn texts(table: &MetricTable, standard: Standard) -> [&str; 4] {
+    let Comparison { now, baseline, yesterday, change, .. } = &table.row(standard).unwrap().figures;
+    [now, baseline, yesterday, change].map(|figure| figure.text.as_str())
+}
+
+#[test]
+fn the_headline_gives_errors_tail_latency_and_traffic() {
+    let table = table(&[
+        stepping("error_ratio", &[], 0.002, 0.184),
+        stepping("latency_p99_seconds", &[], 0.21, 2.4),
+        stepping("requests_per_second", &[], 1214.0, 1190.0),
+    ]);
+    assert_eq!(table.headline(), "errors 18.4% (+18.2pp)   p99 2.4s (x11.4)   req/s 1,190 (-2%)");
+    assert_eq!(texts(&table, Standard::Cpu), ["no data"; 4]);
+}
+
+#[test]
+fn nan_infinity_and_a_zero_baseline_never_become_zero_or_infinite() {
+    let table = table(&[
+        stepping("latency_p99_ms", &[], 20.0, f64::NAN),
+        stepping("latency_mean_ms", &[], f64::INFINITY, 8.0),
+        stepping("requests_per_second", &[], 0.0, 5.0),
+    ]);
+    assert_eq!(texts(&table, Standard::TailLatency), ["no data", "20ms", "no data", "no data"]);
+    assert_eq!(texts(&table, Standard::MeanLatency), ["8ms", "no data", "no data", "no data"]);
+    assert_eq!(texts(&table, Standard::Requests), ["5/s", "0/s", "no data", "new"]);
+    let json = serde_json::to_string(&table).unwrap();
+    assert_eq!(serde_json::from_str::<MetricTable>(&json).unwrap(), table);
+}
+
+#[test]
+fn yesterday_is_a_figure_and_the_comparison_curve() {
+    let mut cpu = stepping("cpu_cores", &[], 1.0, 3.0);
+    assert_eq!(table(&[cpu.clone()]).row(Standard::Cpu).unwrap().trend.comparison, [Some(1.0); 14]);
+    cpu.yesterday = points(-24 * 60, &[2.0; 15]);
+    let table = table(&[cpu]);
+    assert_eq!(texts(&table, Standard::Cpu), ["3 cores", "1 cores", "2 cores", "x3"]);
+    assert_eq!(table.row(Standard::Cpu).unwrap().trend.comparison, [Some(2.0); 14]);
+}
+
+#[test]
+fn counters_become_rates_across_a_reset_and_histograms_give_a_mean() {
+    let counter = |name, each_minute: f64| {
+        let values: Vec<f64> = (0..15).map(|n| f64::from(n % 12 + 1) * each_minute).collect();
+        Series::new("shop", name, points(0, &values))
+    };
+    let table = table(&[
+        counter("http_duration_seconds_count", 600.0),
+        counter("http_duration_seconds_sum", 30.0),
+    ]);
+    assert_eq!(texts(&table, Standard::Requests)[..2], ["10/s", "10/s"]);
+    assert_eq!(texts(&table, Standard::MeanLatency)[..2], ["50ms", "50ms"]);
+}
+
+#[test]
+fn status_codes_give_the_three_rates_and_jump_to_their_traces() {
+    let code = |code, before, after| stepping("rps", &[("code", code)], before, after);
+    let table = table(&[
+        code("200", 100.0, 65.0),
+        code("404", 0.0, 5.0),
+        code("500", 0.0, 10.0),
+        code("504", 0.0, 20.0),
+    ]);
+    let rates = [Standard::ErrorRate, Standard::TimeoutRate, Standard::FailureRate];
+    assert_eq!(rates.map(|rate| texts(&table, rate)[0]), ["30%", "20%", "35%"]);
+    let jump = |code| table.for_label("code", code)[0].1.jump.clone();
+    assert_eq!(jump("504"), Some(Jump::FailingTraces { code: Some("504".into()) }));
+    assert_eq!(jump("200"), None);
+}
+
+#[test]
+fn instances_add_up_or_are_weighted_by_their_traffic() {
+    let pod = |metric, pod, value| stepping(metric, &[("pod", pod)], value, value);
+    let series = [
+        pod("rps", "a", 90.0),
+        pod("rps", "b", 10.0),
+        pod("error_ratio", "a", 0.0),
+        pod("error_ratio", "b", 0.5),
+        pod("cpu_cores", "a", 2.0),
+        pod("cpu_cores", "b", 3.0),
+        stepping("cpu_cores", &[], 5.0, 5.0),
+    ];
+    let whole = table(&series);
+    assert_eq!(texts(&whole, Standard::ErrorRate)[0], "5%");
+    assert_eq!(texts(&whole, Standard::Cpu)[0], "5 cores");
+    assert_eq!(whole.for_label("pod", "b").len(), 3);
+
+    let chosen = vec!["pod=b".parse().unwrap()];
+    let by = TableRequest { breakdown: Breakdown::By(chosen.clone()), ..request() };
+    assert!(MetricTable::build(&series, &by).for_label("pod", "a").is_empty());
+    let only = MetricTable::build(&series, &TableRequest { only: chosen, ..request() });
+    assert_eq!(texts(&only, Standard::ErrorRate)[0], "50%");
+}
+
+#[test]
+fn every_budget_is_kept_and_the_cut_is_stated() {
+    let pods = (0..50).map(|pod| stepping("cpu_cores", &[("pod", &format!("p{pod}"))], 1.0, 1.0));
+    let others = (0..50).map(|index| stepping(&format!("gauge{index}"), &[], 1.0, 1.0));
+    let series: Vec<_> = pods.chain(others).chain([stepping("wait", &[], 1.0, 9.0)]).collect();
+    let whole = table(&series);
+    for budget in [0, 10, 150, 1000] {
+        assert!(whole.for_model(budget).len() <= budget);
+    }
+    let brief = whole.for_model(150);
+    assert!(brief.contains("wait: now 9, baseline 1") && brief.contains("left out"), "{brief}");
+    for size in [500, 5_000, 20_000] {
+        let mut cut = whole.clone();
+        cut.fit(size);
+        assert!(serde_json::to_vec(&cut).unwrap().len() <= size);
+        assert!(cut.notes[0].starts_with("Cut to fit"));
+    }
+}
