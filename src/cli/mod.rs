@@ -1,6 +1,8 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
 mod output;
+mod service;
+mod traces;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,14 +35,19 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say where failures begin and what slow requests wait on, from trace files
+    Traces(traces::Arguments),
+    /// Show a service's owner, callers, callees and stores
+    Service(service::Arguments),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
 
 pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let _ = &global;
     output::exit_code(match command {
+        Command::Traces(arguments) => traces::run(&global, &arguments),
+        Command::Service(arguments) => service::run(&global, &arguments),
         Command::Completions { shell } => completions(shell),
     })
 }

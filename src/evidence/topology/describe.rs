@@ -33,9 +33,12 @@ impl ServiceProfile {
 
     /// Its versions and how many instances were seen, where the traces say.
     pub fn deployment(&self) -> Option<String> {
-        let versions = (!self.versions.is_empty()).then(|| format!("version {}", some_of(&self.versions, 4)));
-        let instances = (self.instances > 0).then(|| human::counted(self.instances as u64, "instance"));
-        Some(Vec::from_iter(versions.into_iter().chain(instances)).join("; ")).filter(|text| !text.is_empty())
+        let versions =
+            (!self.versions.is_empty()).then(|| format!("version {}", some_of(&self.versions, 4)));
+        let instances =
+            (self.instances > 0).then(|| human::counted(self.instances as u64, "instance"));
+        Some(Vec::from_iter(versions.into_iter().chain(instances)).join("; "))
+            .filter(|text| !text.is_empty())
     }
 
     /// Who would feel it if the service went away, on one line.
@@ -49,7 +52,8 @@ impl ServiceProfile {
             let directly = if callers.is_empty() { "" } else { &format!(" (directly: {callers})") };
             parts.push(format!("{services} upstream of {}{directly}", self.service));
         }
-        parts.extend(self.traffic.per_second.map(|rate| format!("{} calls/s", human::number(rate))));
+        parts
+            .extend(self.traffic.per_second.map(|rate| format!("{} calls/s", human::number(rate))));
         let pages = some_of(self.pages.iter().filter_map(|page| page.page.as_ref()), 2);
         parts.extend((!pages.is_empty()).then(|| format!("behind {pages}")));
         let shared = self.stores.iter().filter(|store| !store.shared_with.is_empty());
@@ -88,7 +92,8 @@ impl ServiceProfile {
             let (kind, traffic) = (store.kind.name(), store.traffic.phrase());
             format!("{} ({kind}): {traffic}{shared}{}", store.name, store.others())
         };
-        let endpoints = self.endpoints.iter().map(|one| format!("{}: {}", one.name, one.traffic.phrase()));
+        let endpoints =
+            self.endpoints.iter().map(|one| format!("{}: {}", one.name, one.traffic.phrase()));
         let page = |page: &Page| format!("{} -> {}", page.label(), page.endpoint);
         section("notes", self.notes.iter().map(SafeText::to_string).collect());
         section("running", Vec::from_iter(self.deployment()));
@@ -120,7 +125,8 @@ impl Neighbour {
 impl Traffic {
     /// Calls, calls a second, the share that failed and the mean time, as cells of a table.
     pub fn cells(&self) -> [String; 4] {
-        let errors = (self.errors > 0).then(|| human::percent(self.errors as f64 / self.calls as f64));
+        let errors =
+            (self.errors > 0).then(|| human::percent(self.errors as f64 / self.calls as f64));
         let calls = (self.calls > 0).then(|| human::count(self.calls as u64));
         [calls, self.per_second.map(human::number), errors, self.mean_ms.map(human::millis)]
             .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))

@@ -89,7 +89,8 @@ impl Tally {
 impl<'t> Graph<'t> {
     pub fn new(traces: &'t [Trace], catalog: &'t Catalog) -> Self {
         let nodes = traces.iter().flat_map(|trace| &trace.nodes);
-        let mut graph = Self { traced: nodes.map(|n| &*n.span.service).collect(), ..Self::default() };
+        let mut graph =
+            Self { traced: nodes.map(|n| &*n.span.service).collect(), ..Self::default() };
         traces.iter().for_each(|trace| graph.add_trace(trace, catalog));
         graph.add_catalog(catalog);
         let starts = traces.iter().map(|trace| trace.start_ns).filter(|start| *start > 0);
@@ -165,7 +166,8 @@ impl<'t> Graph<'t> {
 
     /// Adds what is listed, with no traffic.
     fn add_catalog(&mut self, catalog: &'t Catalog) {
-        let kinds: HashMap<_, _> = self.stores.keys().map(|(_, k, name)| (name.clone(), *k)).collect();
+        let kinds: HashMap<_, _> =
+            self.stores.keys().map(|(_, k, name)| (name.clone(), *k)).collect();
         for (service, entry) in &catalog.services {
             let whole = |name: &'t String| (name.as_str(), Cow::Borrowed(""));
             for callee in entry.calls.iter().filter(|callee| *callee != service) {
@@ -223,7 +225,11 @@ fn store(span: &Span) -> Option<(StoreKind, String)> {
 fn kind_of(name: &str) -> Option<StoreKind> {
     let name = name.to_lowercase();
     let is_among = |known: &[&str]| known.iter().any(|known| name.starts_with(known));
-    [(StoreKind::Cache, &CACHES[..]), (StoreKind::Queue, &BROKERS), (StoreKind::Database, &DATABASES)]
-        .into_iter()
-        .find_map(|(kind, known)| is_among(known).then_some(kind))
+    [
+        (StoreKind::Cache, &CACHES[..]),
+        (StoreKind::Queue, &BROKERS),
+        (StoreKind::Database, &DATABASES),
+    ]
+    .into_iter()
+    .find_map(|(kind, known)| is_among(known).then_some(kind))
 }

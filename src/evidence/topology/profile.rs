@@ -103,7 +103,8 @@ impl ServiceProfile {
         let endpoints = served.map(|served| &*served.1).collect();
         let endpoint = endpoint.map(|name| find("endpoint", name, endpoints, &mut cleaner));
         let endpoint = endpoint.transpose()?;
-        Ok(Drawing { graph: &graph, service, endpoint, cleaner, notes: Vec::new() }.profile(catalog))
+        Ok(Drawing { graph: &graph, service, endpoint, cleaner, notes: Vec::new() }
+            .profile(catalog))
     }
 
     /// The services that call it or that it calls, directly.
@@ -161,7 +162,8 @@ fn find<'g>(
     cleaner: &mut Cleaner,
 ) -> Result<&'g str, UnknownName> {
     let is_alike = |known: &&str| {
-        known.eq_ignore_ascii_case(name) || known.split_once('.').is_some_and(|(own, _)| own == name)
+        known.eq_ignore_ascii_case(name)
+            || known.split_once('.').is_some_and(|(own, _)| own == name)
     };
     let alike = Vec::from_iter(known.iter().copied().filter(is_alike));
     if let Some(found) = known.get(name).or(alike.first().filter(|_| alike.len() == 1)) {
@@ -170,7 +172,8 @@ fn find<'g>(
     let mut nearest = Vec::from_iter(known);
     nearest.sort_by_cached_key(|known| Reverse((strsim::jaro_winkler(known, name) * 1e3) as u32));
     let names = Vec::from_iter(nearest.iter().take(5).map(|known| cleaner.name(known).to_string()));
-    let hint = if names.is_empty() { String::new() } else { format!("; nearest: {}", names.join(", ")) };
+    let hint =
+        if names.is_empty() { String::new() } else { format!("; nearest: {}", names.join(", ")) };
     Err(UnknownName { kind, name: cleaner.name(name).to_string(), hint })
 }
 
@@ -249,13 +252,19 @@ impl<'g> Drawing<'g> {
             name: self.cleaner.name(name),
             kind,
             traffic: Traffic::new(tally, self.graph.seconds),
-            shared_with: others.get(name).into_iter().flatten().map(|s| self.cleaner.name(s)).collect(),
+            shared_with: others
+                .get(name)
+                .into_iter()
+                .flatten()
+                .map(|s| self.cleaner.name(s))
+                .collect(),
         };
         own.into_iter().map(store).collect()
     }
 
     fn pages(&mut self) -> Vec<Page> {
-        let mut pages = Vec::from_iter(self.graph.origins.iter().filter(|((at, _), _)| self.covers(at)));
+        let mut pages =
+            Vec::from_iter(self.graph.origins.iter().filter(|((at, _), _)| self.covers(at)));
         pages.sort_by_key(|(key, calls)| (Reverse(**calls), *key));
         let pages = self.shortened(pages, "quieter page");
         let page = |((place, (page, button)), calls): (&(Signature, Origin), &usize)| Page {

@@ -78,7 +78,12 @@ fn thousandths(value: f64) -> f64 {
 }
 
 /// The subject is a whole service where its endpoint is empty.
-pub fn reach<'g>(graph: &'g Graph, subject: Place<'g>, direction: Direction, cleaner: &mut Cleaner) -> Reach {
+pub fn reach<'g>(
+    graph: &'g Graph,
+    subject: Place<'g>,
+    direction: Direction,
+    cleaner: &mut Cleaner,
+) -> Reach {
     let links = links(graph, !subject.1.is_empty(), direction);
     let next = |place: Place<'g>| links.get(&place).map_or(&[][..], Vec::as_slice);
 
@@ -128,7 +133,8 @@ fn links<'g>(
     let place = |end: &'g Signature| (end.0, if by_endpoint { &*end.1 } else { "" });
     let mut tallies: HashMap<(Place, Place), Tally> = HashMap::default();
     for ((caller, callee), tally) in &graph.calls {
-        let (from, to) = if direction == Direction::Callees { (caller, callee) } else { (callee, caller) };
+        let (from, to) =
+            if direction == Direction::Callees { (caller, callee) } else { (callee, caller) };
         tallies.entry((place(from), place(to))).or_default().add(*tally);
     }
     let mut links: HashMap<Place, Vec<(Place, Tally)>> = HashMap::default();

@@ -57,7 +57,10 @@ fn callers_and_callees_are_sorted_by_volume() {
         labels(&orders.callees),
         owned([("mailer", 2), ("billing", 1), ("  api.cards.example", 2), ("tax", 0)])
     );
-    assert_eq!(Vec::from_iter(orders.neighbours()), ["billing", "checkout", "gateway", "mailer", "tax"]);
+    assert_eq!(
+        Vec::from_iter(orders.neighbours()),
+        ["billing", "checkout", "gateway", "mailer", "tax"]
+    );
     assert_eq!(
         orders.headline(),
         "orders: Takes orders; owner shop-team; 3 calls, 33.3% failed, mean 33.3ms; 2 upstream, 4 downstream"
@@ -68,7 +71,8 @@ fn callers_and_callees_are_sorted_by_volume() {
 #[test]
 fn stores_name_their_other_users() {
     let orders = profile(&shop(), "orders", None);
-    let stores = orders.stores.iter().map(|s| format!("{} {} {}", s.kind.name(), s.name, s.others()));
+    let stores =
+        orders.stores.iter().map(|s| format!("{} {} {}", s.kind.name(), s.name, s.others()));
     assert_eq!(
         Vec::from_iter(stores),
         [

@@ -100,10 +100,9 @@ impl TraceSummary {
         let cleaner = &mut Cleaner::new(redactor);
         let mut notes = Vec::new();
         let service = focus.service.as_deref();
-        let reaches = |name, trace: &Trace| trace.nodes.iter().any(|n| &*n.span.service == name);
         if let Some(name) = service
             && !traces.is_empty()
-            && !traces.iter().any(|trace| reaches(name, trace))
+            && !traces.iter().any(|trace| trace.reaches(name))
         {
             let unfocused = Focus { service: None, ..focus.clone() };
             let mut summary = Self::from_traces(traces, &unfocused, settings, redactor);

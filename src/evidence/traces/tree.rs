@@ -101,6 +101,10 @@ impl<'a> Trace<'a> {
         self.roots.clone().rev().max_by_key(standing).unwrap_or(0)
     }
 
+    pub fn reaches(&self, service: &str) -> bool {
+        self.nodes.iter().any(|node| *node.span.service == *service)
+    }
+
     pub fn parent(&self, node: &Node) -> Option<&Node<'a>> {
         node.link.parent().map(|parent| &self.nodes[parent])
     }

@@ -1,0 +1,248 @@
+//! `guardian traces`: the conclusion from trace files, and the trees that show it.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Global, output};
+use crate::evidence::Window;
+use crate::evidence::traces::{
+    self, Cleaner, Focus, Overview, ReadError, Row, Span, Trace, TraceId, TraceSettings,
+    TraceSummary, TraceView,
+};
+use crate::sources::input;
+use crate::text::table::Table;
+use crate::text::{Redactor, SafeText, human};
+
+const TREES_PRINTED: usize = 2;
+const BAR_CELLS: usize = 20;
+const NAME_CELLS: usize = 56;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Trace files (OTLP/JSON, Jaeger, Zipkin or Tempo), folders of them, or `-`
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Show one trace, by its id or the start of it
+    #[arg(long, value_name = "ID")]
+    trace: Option<String>,
+    /// Keep the traces that failed with this code, such as 503, UNAVAILABLE or timeout
+    #[arg(long, value_name = "CODE")]
+    error: Option<String>,
+    /// Keep the traces that took at least this long, such as 500ms
+    #[arg(long, value_name = "DURATION")]
+    slow: Option<SignedDuration>,
+    /// Keep the traces that reach this service, and judge them from there down
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// When the trouble began (RFC 3339); earlier traces are the baseline
+    #[arg(long, value_name = "TIME")]
+    at: Option<Timestamp>,
+    /// List every trace instead, slowest first
+    #[arg(long)]
+    list: bool,
+    /// The most rows to show of one trace [default: 60; with --trace or --json, 20000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rows: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    headline: String,
+    #[serde(flatten)]
+    summary: &'a TraceSummary,
+    traces: Vec<Overview>,
+}
+
+pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
+    let (settings, redactor) = (&TraceSettings::default(), &Redactor::default());
+    let spans = read_spans(&arguments.paths, redactor)?;
+    let traces = Trace::all(&spans);
+    let focus = arguments.focus(&traces, global.json)?;
+    let summary = TraceSummary::from_traces(&traces, &focus, settings, redactor);
+    let overviews = || -> Vec<Overview> {
+        let selected = focus.select(&traces).into_par_iter();
+        selected.map_init(|| Cleaner::new(redactor), |c, trace| Overview::new(trace, c)).collect()
+    };
+    if global.json {
+        let headline = summary.headline();
+        output::print_json(&Report { headline, summary: &summary, traces: overviews() })
+    } else if arguments.list {
+        output::print(list(overviews()))
+    } else {
+        output::print(report(&summary))
+    }
+}
+
+impl Arguments {
+    fn focus(&self, traces: &[Trace], json: bool) -> anyhow::Result<Focus> {
+        if let Some(service) = &self.service
+            && !traces.iter().any(|trace| trace.reaches(service))
+        {
+            bail!(
+                "no trace reaches {service}; `guardian service {service} PATH` names the nearest"
+            );
+        }
+        let usual_rows = if json || self.trace.is_some() { 20_000 } else { 60 };
+        Ok(Focus {
+            service: self.service.clone(),
+            window: self.at.map(|onset| Window {
+                start: Timestamp::MIN,
+                onset,
+                end: Timestamp::MAX,
+            }),
+            trace_id: self.trace.as_deref().map(|id| find_trace(traces, id)).transpose()?,
+            error_code: self.error.clone(),
+            slower_than_ms: self.slow.map(|slow| slow.as_millis_f64()),
+            most_rows: self.rows.unwrap_or(usual_rows) as usize,
+        })
+    }
+}
+
+fn find_trace(traces: &[Trace], wanted: &str) -> anyhow::Result<TraceId> {
+    let (exact, start) = (TraceId::parse(wanted), wanted.trim().to_lowercase());
+    let ids = traces.iter().map(|trace| trace.id);
+    if ids.clone().any(|id| *id == exact) {
+        return Ok(exact);
+    }
+    match Vec::from_iter(ids.filter(|id| id.as_str().starts_with(&start)))[..] {
+        [id] => Ok(id.clone()),
+        [] => bail!("no trace has the id {wanted}; --list shows those that were read"),
+        ref several => bail!("{} trace ids start with {wanted}; give more of it", several.len()),
+    }
+}
+
+/// Every span in the files and folders. What was skipped is noted on standard error.
+pub fn read_spans(paths: &[PathBuf], redactor: &Redactor) -> anyhow::Result<Vec<Span>> {
+    let mut spans = Vec::new();
+    for path in paths {
+        let files = if path.is_dir() { files_in(path)? } else { vec![path.clone()] };
+        let mut readable = 0;
+        for file in &files {
+            let note =
+                |text: &str| output::note(format!("{}: {}", file.display(), redactor.redact(text)));
+            match input::open(file).map_err(ReadError::from).and_then(traces::read) {
+                Ok(read) => {
+                    read.warnings.iter().for_each(|warning| note(warning));
+                    spans = if spans.is_empty() { read.spans } else { joined(spans, read.spans) };
+                    readable += 1;
+                }
+                Err(error) if file != path => note(&format!("skipped: {error}")),
+                Err(error) => return Err(error).context(file.display().to_string()),
+            }
+        }
+        if readable == 0 {
+            bail!("{}: no file in it holds traces", path.display());
+        }
+    }
+    Ok(spans)
+}
+
+fn joined(mut spans: Vec<Span>, more: Vec<Span>) -> Vec<Span> {
+    spans.extend(more);
+    spans
+}
+
+fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let pattern = format!("{}/**/*", glob::Pattern::escape(&folder.to_string_lossy()));
+    Ok(glob::glob(&pattern)?.flatten().filter(|path| path.is_file()).collect())
+}
+
+fn count(number: usize) -> String {
+    human::count(number as u64)
+}
+
+fn report(summary: &TraceSummary) -> String {
+    let mut text = summary.headline() + "\n";
+    for note in &summary.notes {
+        _ = writeln!(text, "note: {note}");
+    }
+    if summary.trace_count > 1 {
+        if !summary.errors.is_empty() {
+            _ = write!(text, "\n{}", errors(summary));
+        }
+        _ = writeln!(text, "\n{}", summary.latency_line());
+        if !summary.latency.waits.is_empty() {
+            _ = write!(text, "{}", waits(summary));
+        }
+    }
+    for view in summary.typical.iter().take(TREES_PRINTED) {
+        _ = write!(text, "\n{}\n{}", view.title(), tree(view));
+        for finding in view.findings() {
+            _ = writeln!(text, "{finding}");
+        }
+    }
+    text
+}
+
+fn errors(summary: &TraceSummary) -> Table {
+    let mut table = Table::new(&[">TRACES", ">FAILED", ">BEFORE", "TYPICAL", "ERROR"]);
+    for error in &summary.errors {
+        let before = error.baseline.map_or("-".to_owned(), count);
+        let (traces, failed) = (count(error.traces), count(error.failed));
+        table.row([traces, failed, before, error.trace_id.to_string(), error.sentence()]);
+    }
+    table
+}
+
+fn waits(summary: &TraceSummary) -> Table {
+    let mut table = Table::new(&[">SLOW", ">SHARE", ">MEAN", ">BEFORE", "TYPICAL", "TIME GOES TO"]);
+    for wait in &summary.latency.waits {
+        table.row([
+            count(wait.requests),
+            human::percent(wait.share),
+            human::millis(wait.mean_ms),
+            wait.baseline_ms.map_or("-".to_owned(), human::millis),
+            wait.trace_id.to_string(),
+            format!("{} {}", wait.service, wait.operation),
+        ]);
+    }
+    table
+}
+
+fn tree(view: &TraceView) -> Table {
+    let whole_ms = view.rows.iter().map(|row| row.start_ms + row.duration_ms).fold(0.0, f64::max);
+    let mut table = Table::new(&["SPAN", ">TIME", ">SELF", "█ CRITICAL PATH", "NOTES"]);
+    for row in &view.rows {
+        let name = SafeText::from(format!("{} {}", row.service, row.operation));
+        table.row([
+            row.indent() + &name.one_line(NAME_CELLS),
+            human::millis(row.duration_ms),
+            human::millis(row.self_ms),
+            bar(row, whole_ms),
+            row.remarks(),
+        ]);
+    }
+    table
+}
+
+fn bar(row: &Row, whole_ms: f64) -> String {
+    let cell = |at_ms: f64| at_ms / whole_ms * BAR_CELLS as f64;
+    let first = (cell(row.start_ms) as usize).min(BAR_CELLS - 1);
+    let last = (cell(row.start_ms + row.duration_ms).round() as usize).clamp(first + 1, BAR_CELLS);
+    " ".repeat(first) + &if row.critical { "█" } else { "░" }.repeat(last - first)
+}
+
+fn list(mut overviews: Vec<Overview>) -> Table {
+    overviews.sort_by(|left, right| right.duration_ms.total_cmp(&left.duration_ms));
+    let mut table = Table::new(&["TRACE", "START", ">TIME", ">SPANS", "ROOT", "FAILURE BEGAN AT"]);
+    for overview in overviews {
+        let root = overview.roots.first().map(|root| &root.place);
+        let root =
+            root.map(|place| SafeText::from(format!("{} {}", place.service, place.operation)));
+        table.row([
+            overview.trace_id.to_string(),
+            format!("{:.3}", overview.start),
+            human::millis(overview.duration_ms),
+            count(overview.counts.spans),
+            root.unwrap_or_default().one_line(NAME_CELLS),
+            overview.culprit.map(|culprit| culprit.sentence()).unwrap_or_default(),
+        ]);
+    }
+    table
+}
