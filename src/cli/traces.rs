@@ -234,7 +234,7 @@ fn list(mut overviews: Vec<Overview>) -> Table {
     for overview in overviews {
         let root = overview.roots.first().map(|root| &root.place);
         let root =
-            root.map(|place| SafeText::from(format!("{} {}", place.service, place.operation)));
+            root.map(|place| SafeText::from(format!("{} {}", place.service, place.endpoint)));
         table.row([
             overview.trace_id.to_string(),
             format!("{:.3}", overview.start),

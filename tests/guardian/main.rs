@@ -1,5 +1,7 @@
 //! Tests that drive the built binary as a user does. They share one test binary to link once.
 #![cfg(test)]
 
+mod service;
 mod support;
+mod traces;
 mod usage;

@@ -23,9 +23,10 @@ impl TraceSummary {
         let traces = human::counted(self.trace_count as u64, "trace");
         let error = self.errors.first();
         let failures = match (error, self.failed_count) {
+            (None, 0) if self.trace_count == 1 => "no errors".to_owned(),
             (None, 0) => format!("no errors in {traces}"),
             (None, failed) => format!("{} of {traces} failed", count(failed)),
-            (Some(error), 0) => format!("{traces}, with errors handled: {}", error.sentence()),
+            (Some(error), 0) => format!("no request failed, but there was {}", error.sentence()),
             (Some(error), _) if self.trace_count == 1 => format!("failed: {}", error.sentence()),
             (Some(error), failed) => {
                 let verb = if error.failed == failed { "all" } else { &count(error.failed) };
@@ -116,7 +117,7 @@ impl ErrorGroup {
 
 impl Culprit {
     pub fn sentence(&self) -> String {
-        let mut text = format!("{} {}", self.place.service, self.place.operation);
+        let mut text = format!("{} {}", self.place.service, self.place.endpoint);
         if let Some(peer) = &self.peer {
             _ = write!(text, " calling {peer}");
         }
@@ -215,8 +216,10 @@ impl Row {
         }));
         remarks.extend(self.notes.iter().map(SafeText::to_string));
         remarks.extend((self.hidden > 0).then(|| format!("{} more below", count(self.hidden))));
-        let detail = ["error", "statement"].iter().find_map(|name| self.attributes.get(*name));
-        remarks.extend(detail.map(|detail| detail.one_line(100)));
+        let message = self.attributes.get("error").filter(|_| self.error);
+        let detail = message.or(self.attributes.get("statement"));
+        let words = detail.map(|detail| Vec::from_iter(detail.split_whitespace()).join(" "));
+        remarks.extend(words.map(|words| SafeText::from(words).one_line(100)));
         remarks.join("; ")
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::request::{Request, typical};
 use super::span::Signature;
 use super::timing::millis;
-use super::{Cleaner, Kind, Span, Trace};
+use super::{Cleaner, Span, Trace};
 use crate::text::{SafeText, human};
 
 /// A percentile of fewer requests than this says little.
@@ -125,11 +125,7 @@ fn waited_on<'t>(trace: &'t Trace<'t>, index: usize) -> (&'t str, &'t Span) {
     let node = &trace.nodes[index];
     match &trace.nodes[node.children.clone()] {
         [] => (node.span.remote().unwrap_or(&node.span.service), &node.span),
-        [callee]
-            if node.span.kind == Kind::Client || node.span.operation == callee.span.operation =>
-        {
-            (&callee.span.service, &callee.span)
-        }
+        [callee] if node.is_caller_of(callee) => (&callee.span.service, &callee.span),
         _ => (&node.span.service, &node.span),
     }
 }

@@ -102,7 +102,7 @@ impl Layout<'_> {
         }
         let whole_ns = self.trace.recorded.end - self.trace.recorded.start;
         let slow = self.trace.self_ns(index) as f64 > whole_ns as f64 * SLOW_GATEWAY_SHARE;
-        is_client_half(node, child) || (!slow && self.is_relay(node, child))
+        node.is_caller_of(child) || (!slow && (wraps(node, child) || self.is_relay(node, child)))
     }
 
     fn is_relay(&self, node: &Node, child: &Node) -> bool {
@@ -115,16 +115,13 @@ impl Layout<'_> {
     }
 }
 
-fn is_client_half(node: &Node, child: &Node) -> bool {
-    let (client, server) = (&node.span, &child.span);
-    let remote = client.service != server.service;
-    match (client.kind, server.kind) {
-        (Kind::Client, Kind::Server) => true,
-        (Kind::Client, Kind::Unspecified) => remote,
-        (Kind::Client, Kind::Client) => !remote,
-        (Kind::Unspecified, Kind::Unspecified | Kind::Server) => {
-            remote && node.link.parent().is_some() && client.operation == server.operation
-        }
-        _ => client.id == server.id,
-    }
+/// Two layers of one process recorded the same request.
+fn wraps(outer: &Node, inner: &Node) -> bool {
+    let (outer, inner) = (&outer.span, &inner.span);
+    let same_call = match (outer.kind, inner.kind) {
+        (Kind::Client, Kind::Client) => true,
+        (Kind::Server, Kind::Server | Kind::Internal) => outer.title() == inner.title(),
+        _ => false,
+    };
+    same_call && outer.service == inner.service
 }

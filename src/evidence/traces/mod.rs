@@ -22,6 +22,8 @@ mod view;
 
 #[cfg(test)]
 pub mod sample;
+#[cfg(test)]
+mod tests;
 
 pub use attribute::{Attribute, Role};
 pub use clean::Cleaner;

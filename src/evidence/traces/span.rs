@@ -178,6 +178,7 @@ fn path(url: &str) -> Option<&str> {
 /// A number, or a long word with digits in it; not `v1` or `oauth2`.
 fn is_id(segment: &str) -> bool {
     let digits = segment.bytes().filter(u8::is_ascii_digit).count();
-    digits > 0
-        && (digits == segment.len() || (digits > 1 && segment.len() >= 8 && !segment.contains('.')))
+    let is_code = digits > 1 || !segment.contains(|letter: char| letter.is_lowercase());
+    let is_long_code = is_code && segment.len() >= 8 && !segment.contains('.');
+    digits > 0 && (digits == segment.len() || is_long_code)
 }

@@ -154,6 +154,20 @@ impl<'a> Node<'a> {
         self.end_ns - self.start_ns
     }
 
+    /// Whether this span and its child are the two halves of one call.
+    pub fn is_caller_of(&self, child: &Self) -> bool {
+        let (client, server) = (&self.span, &child.span);
+        let remote = client.service != server.service;
+        match client.kind {
+            Kind::Client => remote || server.kind == Kind::Server,
+            // Without kinds, both halves are still named after the method that is called.
+            Kind::Unspecified if remote && self.link.parent().is_some() => {
+                server.operation.ends_with(&*client.operation)
+            }
+            _ => client.id == server.id,
+        }
+    }
+
     /// Its parent set it off and went on.
     pub fn is_detached(&self) -> bool {
         self.span.follows || self.span.kind == Kind::Consumer
@@ -204,16 +218,21 @@ fn gather_upwards(nodes: &mut [Node]) {
 /// How far to move a span whose own clock puts it where it cannot have been.
 fn clock_shift(span: &Span, parent: &Node) -> i64 {
     let same_process = span.service == parent.span.service && span.kind != Kind::Server;
-    if same_process || !span.timed || !parent.span.timed {
+    if same_process {
         return parent.shift_ns;
+    }
+    if !span.timed || !parent.span.timed {
+        return 0;
     }
     let slack_ns = parent.duration_ns() - span.duration_ns;
     // A caller that failed may have left early, and a message may be taken at any later time.
-    let must_end_inside =
-        (parent.span.kind, span.kind) == (Kind::Client, Kind::Server) && !parent.failed;
+    let must_end_inside = (parent.span.kind, span.kind) == (Kind::Client, Kind::Server)
+        && !parent.failed
+        && span.duration_ns > 0
+        && slack_ns >= 0;
     let fits = |shift: &i64| {
         let (start_ns, end_ns) = (span.start_ns + shift, span.end_ns() + shift);
-        let late = must_end_inside && slack_ns >= 0 && end_ns > parent.end_ns + CLOCK_TOLERANCE_NS;
+        let late = must_end_inside && end_ns > parent.end_ns + CLOCK_TOLERANCE_NS;
         start_ns + CLOCK_TOLERANCE_NS >= parent.start_ns && !late
     };
     let centred = parent.start_ns + slack_ns.max(0) / 2 - span.start_ns;

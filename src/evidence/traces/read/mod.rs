@@ -38,6 +38,8 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("it holds no traces in OTLP/JSON, Jaeger, Zipkin v2 or Tempo JSON")]
     NotTraces,
+    #[error("it is empty")]
+    Empty,
     #[error("line {line}: {cause}")]
     Damaged { line: usize, cause: String },
     #[error("one JSON document is over {MAX_DOCUMENT_GIB} GiB; export it as one batch a line")]
@@ -160,6 +162,7 @@ struct Parsed {
     first_damage: Option<Damage>,
     damaged: usize,
     recognised: bool,
+    blank: bool,
 }
 
 impl From<Piece> for Parsed {
@@ -173,7 +176,16 @@ impl From<Piece> for Parsed {
         let recognised =
             !spans.is_empty() || looks_like_traces(text.as_bytes()) || is_empty_answer(&text);
         let (damaged, first_damage) = (damage.len(), damage.into_iter().next());
-        Self { line, spans, without_ids, remarks, first_damage, damaged, recognised }
+        Self {
+            line,
+            spans,
+            without_ids,
+            remarks,
+            first_damage,
+            damaged,
+            recognised,
+            blank: text.trim().is_empty(),
+        }
     }
 }
 
@@ -195,12 +207,13 @@ impl Parsed {
         self.first_damage = self.first_damage.or(next.first_damage);
         self.damaged += next.damaged;
         self.recognised |= next.recognised;
+        self.blank &= next.blank;
         self
     }
 
     fn finish(self) -> Result<Spans, ReadError> {
         if !self.recognised && self.remarks.is_empty() {
-            return Err(ReadError::NotTraces);
+            return Err(if self.blank { ReadError::Empty } else { ReadError::NotTraces });
         }
         let mut warnings = Vec::from_iter(self.remarks);
         if let Some(Damage { line, cause }) = self.first_damage {

@@ -46,6 +46,8 @@ pub struct Root {
 pub struct Place {
     pub service: SafeText,
     pub operation: SafeText,
+    /// The operation with its route, and without ids: `GET /orders/{id}`.
+    pub endpoint: SafeText,
     pub span_id: SafeText,
     /// Since the start of the trace.
     pub start_ms: f64,
@@ -113,6 +115,7 @@ impl Place {
         Self {
             service: cleaner.name(&node.span.service),
             operation: cleaner.name(&node.span.operation),
+            endpoint: cleaner.name(&node.span.endpoint()),
             span_id: node.span.id.to_string().into(),
             start_ms: millis(node.start_ns - trace.start_ns),
             duration_ms: millis(node.duration_ns()),

@@ -10,7 +10,7 @@ use crate::evidence::traces::prune::{Candidate, Kept, prune};
 use crate::evidence::traces::repeat::Repetition;
 use crate::evidence::traces::timing::millis;
 use crate::evidence::traces::tree::{CLOCK_TOLERANCE_NS, Node};
-use crate::evidence::traces::{Cleaner, Role, Trace};
+use crate::evidence::traces::{Cleaner, Kind, Role, Trace};
 use crate::text::{SafeText, human};
 
 const MOST_PAYLOADS: usize = 32;
@@ -153,6 +153,9 @@ fn notes(trace: &Trace, call: Call) -> Vec<String> {
     let overrun_ns = call.nodes(trace).map(|node| overrun(&trace.nodes[node])).max().unwrap_or(0);
     if head.is_detached() && parent.is_some() {
         notes.push("async".to_owned());
+    } else if let Some(parent) = parent.filter(|p| head.start_ns > p.end_ns + CLOCK_TOLERANCE_NS) {
+        notes
+            .push(format!("starts {} after its parent ended", time(head.start_ns - parent.end_ns)));
     } else if overrun_ns > CLOCK_TOLERANCE_NS {
         notes.push(format!("outlives its parent by {}", time(overrun_ns)));
     }
@@ -171,5 +174,7 @@ fn relays(trace: &Trace, call: Call) -> Option<String> {
     names.dedup();
     names.reverse();
     names.truncate(MOST_RELAYS_NAMED);
-    (!names.is_empty()).then(|| format!("via {}", names.join(", ")))
+    let is_origin = head.span.kind == Kind::Client && head.link == Link::Root;
+    let word = if is_origin { "from" } else { "via" };
+    (!names.is_empty()).then(|| format!("{word} {}", names.join(" > ")))
 }
