@@ -1,5 +1,7 @@
 //! Measures the figures in the docs by running the built binary: `cargo bench -- --help`.
 
+mod traces;
+
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
@@ -17,9 +19,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Figure {}
+enum Figure {
+    /// Time and memory of `guardian traces` on a million spans
+    Traces(traces::Speed),
+    /// Check `guardian traces` against the expected answers for public files
+    TraceAnswers(traces::Answers),
+}
 
 fn main() -> anyhow::Result<()> {
     let Cli { binary, figure, .. } = Cli::parse();
-    match figure {}
+    match figure {
+        Figure::Traces(arguments) => traces::speed(&binary, arguments),
+        Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
+    }
 }

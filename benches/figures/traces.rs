@@ -84,7 +84,13 @@ fn mixed(seed: u64) -> u64 {
 }
 
 /// Writes traces in which each span has `fan_out` children, and one in a hundred fails.
-fn write_spans(path: &Path, format: Format, spans: u64, size: u64, fan_out: u64) -> anyhow::Result<()> {
+fn write_spans(
+    path: &Path,
+    format: Format,
+    spans: u64,
+    size: u64,
+    fan_out: u64,
+) -> anyhow::Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
     let (opening, closing) = match format {
         Format::Otlp => ("", "\n"),
@@ -93,7 +99,8 @@ fn write_spans(path: &Path, format: Format, spans: u64, size: u64, fan_out: u64)
     };
     file.write_all(opening.as_bytes())?;
     for first in (0..spans).step_by(20) {
-        let batch = (first..spans.min(first + 20)).map(|number| span(format, number, size, fan_out));
+        let batch =
+            (first..spans.min(first + 20)).map(|number| span(format, number, size, fan_out));
         let batch = Vec::from_iter(batch).join(",");
         if first > 0 {
             file.write_all(if format == Format::Otlp { b"\n" } else { b"," })?;
@@ -115,17 +122,21 @@ fn span(format: Format, number: u64, size: u64, fan_out: u64) -> String {
     let parent = if place == 0 { 0 } else { mixed(root + (place - 1) / fan_out) };
     let service = SERVICES[(random % 6) as usize];
     let name = format!("GET /{service}/route{}", random % 40);
-    let (start, length) = (EPOCH_MICROS + root * 100 + place * 10, (size - place) * 20 + random % 10);
+    let (start, length) =
+        (EPOCH_MICROS + root * 100 + place * 10, (size - place) * 20 + random % 10);
     let tags = [
         ("http.status_code", if random % 100 == 0 { "503" } else { "200" }.to_owned()),
         ("http.url", format!("http://{service}/items/{}", random % 1_000_000)),
     ];
-    let listed = |entry: fn(&str, &str) -> String| tags.each_ref().map(|(k, v)| entry(k, v)).join(",");
+    let listed =
+        |entry: fn(&str, &str) -> String| tags.each_ref().map(|(k, v)| entry(k, v)).join(",");
     match format {
         Format::Otlp => format!(
             r#"{{"resource":{{"attributes":[{{"key":"service.name","value":{{"stringValue":"{service}"}}}}]}},"scopeSpans":[{{"spans":[{{"traceId":"{trace}","spanId":"{id}","parentSpanId":"{parent:016x}","name":"{name}","kind":2,"startTimeUnixNano":"{start}000","endTimeUnixNano":"{}000","attributes":[{}]}}]}}]}}"#,
             start + length,
-            listed(|key, value| format!(r#"{{"key":"{key}","value":{{"stringValue":"{value}"}}}}"#)),
+            listed(|key, value| format!(
+                r#"{{"key":"{key}","value":{{"stringValue":"{value}"}}}}"#
+            )),
         ),
         Format::Jaeger => format!(
             r#"{{"traceID":"{trace}","spanID":"{id}","operationName":"{name}","references":[{{"refType":"CHILD_OF","traceID":"{trace}","spanID":"{parent:016x}"}}],"startTime":{start},"duration":{length},"tags":[{}],"process":{{"serviceName":"{service}"}}}}"#,
@@ -172,14 +183,15 @@ fn measure(report: &Value) -> anyhow::Result<Value> {
     let traces = report["traces"].as_array().context("no traces")?;
     let total = |key: &str| traces.iter().filter_map(|trace| trace[key].as_u64()).sum::<u64>();
     let roots = traces.iter().filter_map(|trace| trace["roots"].as_array()).flatten();
-    let largest = traces.iter().rev().max_by_key(|trace| trace["spans"].as_u64()).context("empty")?;
+    let largest =
+        traces.iter().rev().max_by_key(|trace| trace["spans"].as_u64()).context("empty")?;
     let root = &largest["roots"][0];
     Ok(json!({
         "traces": traces.len(), "spans": total("spans"), "unique_span_ids": total("span_ids"),
         "error_spans": total("error_spans"), "shared_spans": total("shared_spans"),
         "roots": roots.filter(|root| root["orphan"] == false).count(), "orphans": total("orphans"),
         "untimed_spans": total("untimed_spans"), "trace_id": largest["trace_id"],
-        "root_service": if root["service"] == "unknown" { &json!("") } else { &root["service"] },
+        "root_service": if root["service"] == "unknown" { json!("") } else { root["service"].clone() },
         "root_name": root["operation"], "root_duration_ms": root["duration_ms"],
         "duration_ms": largest["duration_ms"],
     }))
@@ -199,6 +211,7 @@ fn answer(report: &Value, label: &Value) -> Value {
     json!({
         "pattern_present": repeat["in_series"], "service": repeat["service"],
         "operation": repeat["operation"], "siblings": repeat["count"],
+        "overlapping_pairs": repeat["overlapping_pairs"],
         "wall_ms": repeat["wall_ms"], "sum_of_durations_ms": repeat["total_ms"],
     })
 }

@@ -27,7 +27,22 @@ fn sandbox() -> Sandbox {
 fn the_profile_joins_traces_and_the_catalog() {
     let report =
         sandbox().run(&["service", "orders", "spans.jsonl", "--catalog", "catalog.toml"]).text();
-    insta::assert_snapshot!(report, @"");
+    insta::assert_snapshot!(report, @"
+    orders: Takes and stores orders; owner shop-team; 16 calls (1.07/s), 12.5% failed, mean 231ms; 1 upstream, 0 downstream
+    blast radius: 1 service upstream of orders (directly: web); 1.07 calls/s; behind /basket; shares postgresql/shop with reports
+
+    CALLERS  CALLS  PER SECOND  FAILED   MEAN
+    web         16        1.07   12.5%  231ms
+
+    STORES           CALLS  PER SECOND  FAILED   MEAN  KIND      ALSO USED BY
+    postgresql/shop     16        1.07   12.5%  229ms  database  reports
+
+    ENDPOINTS     CALLS  PER SECOND  FAILED   MEAN
+    POST /orders     16        1.07   12.5%  231ms
+
+    PAGES [BUTTONS]    CALLS  ENDPOINT
+    /basket [Pay now]     16  POST /orders
+    ");
 }
 
 #[test]

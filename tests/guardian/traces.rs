@@ -46,7 +46,28 @@ fn sandbox() -> Sandbox {
 #[test]
 fn the_report_leads_with_the_conclusion() {
     let report = sandbox().run(&["traces", "spans.jsonl", "--at", "2023-11-14T22:13:30Z"]).text();
-    insta::assert_snapshot!(report, @"");
+    insta::assert_snapshot!(report, @"
+    2 of 6 traces failed, all with an error at orders INSERT calling postgresql (café closed, password=[redacted] ^[[2J); 100% of 4 slow requests wait on postgresql INSERT (902ms, was 5ms)
+
+    TRACES  FAILED  BEFORE  TYPICAL                           ERROR
+         2       2       0  000000000000000000000000abc0000f  an error at orders INSERT calling postgresql (café closed, password=[redacted] ^[[2J)
+
+    latency: median 908ms, p99 908ms; 4 slow (over 1.5 times the endpoint's p95 before the onset)
+    SLOW  SHARE   MEAN  BEFORE  TYPICAL                           TIME GOES TO
+       4   100%  902ms     5ms  000000000000000000000000abc0000c  postgresql INSERT
+
+    trace 000000000000000000000000abc0000f: 11ms, 4 spans, typical of 2 failures
+    SPAN                   TIME  SELF  █ CRITICAL PATH       NOTES
+    web POST /checkout     11ms   2ms  ████████████████████  ERROR 503
+      orders POST /orders   9ms   4ms   █████████████████    ERROR 503
+        orders INSERT       5ms   5ms       ██████████       ERROR; began here; café closed, password=[redacted] ^[[2J
+
+    trace 000000000000000000000000abc0000c: 908ms, 4 spans, typical of 4 slow requests
+    SPAN                    TIME   SELF  █ CRITICAL PATH       NOTES
+    web POST /checkout     908ms    2ms  ████████████████████
+      orders POST /orders  906ms    4ms  ████████████████████
+        orders INSERT      902ms  902ms  ████████████████████
+    ");
 }
 
 #[test]

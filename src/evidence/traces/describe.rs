@@ -111,7 +111,8 @@ impl ErrorGroup {
 
     pub fn sentence(&self) -> String {
         let old = if self.background { ", as before the onset" } else { "" };
-        format!("{} at {}{old}", self.code, self.culprit.sentence())
+        let code = if self.code == "error" { "an error" } else { &self.code };
+        format!("{code} at {}{old}", self.culprit.sentence())
     }
 }
 

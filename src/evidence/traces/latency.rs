@@ -125,7 +125,7 @@ fn waited_on<'t>(trace: &'t Trace<'t>, index: usize) -> (&'t str, &'t Span) {
     let node = &trace.nodes[index];
     match &trace.nodes[node.children.clone()] {
         [] => (node.span.remote().unwrap_or(&node.span.service), &node.span),
-        [callee] if node.is_caller_of(callee) => (&callee.span.service, &callee.span),
+        [callee] if trace.are_halves(node, callee) => (&callee.span.service, &callee.span),
         _ => (&node.span.service, &node.span),
     }
 }

@@ -102,7 +102,8 @@ impl Layout<'_> {
         }
         let whole_ns = self.trace.recorded.end - self.trace.recorded.start;
         let slow = self.trace.self_ns(index) as f64 > whole_ns as f64 * SLOW_GATEWAY_SHARE;
-        node.is_caller_of(child) || (!slow && (wraps(node, child) || self.is_relay(node, child)))
+        self.trace.are_halves(node, child)
+            || (!slow && (wraps(node, child) || self.is_relay(node, child)))
     }
 
     fn is_relay(&self, node: &Node, child: &Node) -> bool {

@@ -109,6 +109,22 @@ impl<'a> Trace<'a> {
         node.link.parent().map(|parent| &self.nodes[parent])
     }
 
+    /// Whether a span and its child are the two halves of one call.
+    pub fn are_halves(&self, node: &Node, child: &Node) -> bool {
+        let (client, server) = (&node.span, &child.span);
+        let remote = client.service != server.service;
+        let is_inner =
+            || self.parent(node).is_some_and(|parent| parent.span.service == client.service);
+        match client.kind {
+            Kind::Client => remote || server.kind == Kind::Server,
+            // Without kinds, both halves are still named after the method that is called.
+            Kind::Unspecified if remote && is_inner() => {
+                server.operation.ends_with(&*client.operation)
+            }
+            _ => client.id == server.id,
+        }
+    }
+
     /// A node, its parent, and so on up to its root.
     pub fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |index| self.nodes[*index].link.parent())
@@ -152,20 +168,6 @@ impl<'a> Node<'a> {
 
     pub fn duration_ns(&self) -> i64 {
         self.end_ns - self.start_ns
-    }
-
-    /// Whether this span and its child are the two halves of one call.
-    pub fn is_caller_of(&self, child: &Self) -> bool {
-        let (client, server) = (&self.span, &child.span);
-        let remote = client.service != server.service;
-        match client.kind {
-            Kind::Client => remote || server.kind == Kind::Server,
-            // Without kinds, both halves are still named after the method that is called.
-            Kind::Unspecified if remote && self.link.parent().is_some() => {
-                server.operation.ends_with(&*client.operation)
-            }
-            _ => client.id == server.id,
-        }
     }
 
     /// Its parent set it off and went on.

@@ -62,7 +62,7 @@ proptest! {
         document in prop::sample::select(formats::documents()),
         place in any::<prop::sample::Index>(),
         removed in 0..4usize,
-        inserted in prop::sample::select(&[
+        inserted in prop::sample::select(vec![
             &b""[..], b"\xff", b"\"", b"[", b"}", b"-", b"\n", b"e99", b"99999999999999999999",
         ]),
     ) {
