@@ -1,9 +1,16 @@
 //! guardian: a terminal copilot for on-call engineers.
 
+mod backend;
 mod cli;
+mod config;
 mod evidence;
+mod gate;
+mod health;
+mod incident;
+mod policy;
 mod sources;
 mod text;
+mod workflow;
 
 fn main() -> std::process::ExitCode {
     cli::run()

@@ -1,0 +1,118 @@
+//! How screens and commands reach an engine, in this process or over HTTP.
+
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::incident::{
+    Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
+};
+use crate::text::SafeText;
+
+pub type Answer<T> = BoxFuture<'static, Result<T, BackendError>>;
+
+pub trait Backend: Send + Sync {
+    /// Answers once the command's events are stored.
+    fn submit(&self, intent: Intent) -> Answer<Receipt>;
+
+    /// The incidents in play and then everything that happens. It ends when the engine stops.
+    fn follow(&self) -> BoxStream<'static, Update>;
+
+    /// Every stored incident, the newest first.
+    fn incidents(&self) -> Answer<Vec<Summary>>;
+
+    fn records(&self, incident: IncidentId) -> Answer<Vec<Record>>;
+
+    /// Unset when it was erased.
+    fn attachment(&self, incident: IncidentId, seq: u64) -> Answer<Option<Attachment>>;
+
+    /// What policy would say to this call. It changes nothing and calls no tool.
+    fn check(&self, incident: IncidentId, call: Call) -> Answer<Allowance>;
+
+    /// The connected tools that some rule allows.
+    fn tools(&self) -> Answer<Vec<ToolDefinition>>;
+
+    /// Exactly what the next planning request would send to the model.
+    fn prompt(&self, incident: IncidentId) -> Answer<SafeText>;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BackendError {
+    /// The engine understood, and the answer is no.
+    #[error("{0}")]
+    Refused(SafeText),
+    #[error("{0}")]
+    NotFound(SafeText),
+    /// The credential does not open this.
+    #[error("{0}")]
+    Forbidden(SafeText),
+    /// The engine, its journal or the link to it is down or busy.
+    #[error("{0}")]
+    Unavailable(SafeText),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Update {
+    /// Fold them into a `Board`. An incident's records arrive in order from its first, and may
+    /// arrive twice. `cursor` is where to resume from.
+    Records { cursor: u64, records: Vec<Record> },
+    /// Sent after the first records, and whenever it changes.
+    Status(Status),
+    /// What the planner is doing, or the whole of an answer so far. It is not stored.
+    Progress { incident: IncidentId, text: SafeText },
+    /// The link is down and is being retried. The next `Status` says that it is back.
+    Stale { since: Timestamp, reason: SafeText },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub environment: SafeText,
+    /// Who this client is to the engine.
+    pub user: SafeText,
+    pub may_decide: bool,
+    /// Everyone who follows the engine now.
+    pub watching: Vec<SafeText>,
+    /// Where alerts can be posted.
+    pub address: Option<SafeText>,
+    /// Plans are shown, and nothing runs.
+    pub suggest_only: bool,
+    /// Set while a model could be used if a person agreed: what to tell them before `AllowModel`.
+    pub consent_question: Option<SafeText>,
+    /// How a fix is judged, such as `healthy for 2m, within 5m`.
+    pub verification: SafeText,
+    pub parts: Vec<PartHealth>,
+}
+
+/// The state of something that the engine depends on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartHealth {
+    pub kind: PartKind,
+    pub name: SafeText,
+    pub state: PartState,
+    /// Why it is down or off.
+    pub detail: Option<SafeText>,
+    pub last_ok: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PartKind {
+    Journal,
+    Alerts,
+    Source,
+    Model,
+    Mcp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PartState {
+    /// Not tried yet, or still starting.
+    Untried,
+    Ok,
+    Down,
+    /// Not in use, such as a model without a key.
+    Off,
+}

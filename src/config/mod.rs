@@ -1,0 +1,92 @@
+//! Loads the settings file into each module's own settings type.
+
+mod mistake;
+pub mod places;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use mistake::Mistake;
+
+use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
+use crate::sources::input;
+use crate::text::{RedactionSettings, Redactor, SafeText};
+
+const MAX_CONFIG_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Relative paths in the settings start here.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub environment: SafeText,
+    pub incidents: IncidentSettings,
+    pub actions: ActionSettings,
+    pub verify: VerifySettings,
+    pub redaction: RedactionSettings,
+    pub allow: Vec<Spanned<Rule>>,
+}
+
+impl Config {
+    /// Reads the named file, or else the default one if it exists.
+    pub fn load(named: Option<&Path>) -> Result<Self, Mistake> {
+        let default = places::config_file().filter(|path| path.exists());
+        let Some(path) = named.map(Path::to_path_buf).or(default) else {
+            return Ok(Self::default());
+        };
+        let text = read(&path).map_err(|error| Mistake::unreadable(&path, &error))?;
+        Self::parse(&text, &path)
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Mistake> {
+        let mistake = |span, message: &str| Mistake::at(path, text, span, message);
+        let mut config: Self =
+            toml::from_str(text).map_err(|error| mistake(error.span(), error.message()))?;
+        config.validate().map_err(|(span, message)| mistake(Some(span), &message))?;
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        config.folder = whole.parent().map(Path::to_path_buf).unwrap_or_default();
+        Ok(config)
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(&self.redaction)
+    }
+
+    pub fn policy(&self, headless: bool) -> Policy {
+        Policy {
+            rules: self.allow.iter().map(|rule| rule.get_ref().clone()).collect(),
+            actions: self.actions.clone(),
+            verify: self.verify.clone(),
+            incidents: self.incidents.clone(),
+            headless,
+            redactor: self.redactor(),
+        }
+    }
+
+    /// Checks what the types cannot. An error carries its place in the file.
+    fn validate(&self) -> Result<(), (std::ops::Range<usize>, String)> {
+        for rule in &self.allow {
+            rule.get_ref().validate().map_err(|message| (rule.span(), message))?;
+        }
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> std::io::Result<String> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    input::decode(std::fs::File::open(path)?)?
+        .take(MAX_CONFIG_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_CONFIG_BYTES {
+        return Err(std::io::Error::other("it is larger than 4 MiB; is it the settings file?"));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        std::io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8"))
+    })
+}

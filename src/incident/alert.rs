@@ -1,0 +1,89 @@
+//! An alert, whoever sent it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::text::SafeText;
+
+pub type Labels = BTreeMap<SafeText, SafeText>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
+    /// The same for every message about this alert, over a webhook or a poll.
+    pub fingerprint: String,
+    pub service: SafeText,
+    pub severity: Severity,
+    pub started_at: Timestamp,
+    /// The poller or watch that saw it. When that no longer lists it, it is resolved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed_by: Option<SafeText>,
+    #[serde(default)]
+    pub content: AlertText,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AlertText {
+    pub name: SafeText,
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// The condition that fired, such as `checkout/error_rate > 0.05`. Fixes are verified by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<SafeText>,
+}
+
+/// Ordered from the most urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Error,
+    Warning,
+    Info,
+}
+
+/// What a sender says about one alert.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlertReport {
+    pub alert: Alert,
+    pub firing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrackedAlert {
+    pub alert: Alert,
+    pub received_at: Timestamp,
+    pub resolved_at: Option<Timestamp>,
+}
+
+impl Alert {
+    /// One line for people: the sender's summary, or else the alert's name.
+    pub fn title(&self) -> &SafeText {
+        let summary = self.content.annotations.get("summary");
+        summary.filter(|summary| !summary.is_empty()).unwrap_or(&self.content.name)
+    }
+}
+
+impl Severity {
+    /// Reads the usual spellings. Anything else is a warning.
+    pub fn from_label(label: &str) -> Self {
+        match label.trim().to_ascii_lowercase().as_str() {
+            "critical" | "crit" | "page" | "fatal" | "emergency" | "p0" | "p1" | "sev1" => {
+                Self::Critical
+            }
+            "error" | "high" | "major" | "p2" | "sev2" => Self::Error,
+            "info" | "none" | "low" | "p4" | "p5" | "sev4" => Self::Info,
+            _ => Self::Warning,
+        }
+    }
+
+    pub fn priority(self) -> &'static str {
+        match self {
+            Self::Critical => "P1",
+            Self::Error => "P2",
+            Self::Warning => "P3",
+            Self::Info => "P4",
+        }
+    }
+}

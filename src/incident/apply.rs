@@ -1,0 +1,331 @@
+//! Folds events into an incident. It reads no clock, config or attachment, so replay equals live.
+
+use super::{
+    Action, ActionState, Alert, Approval, Event, Execution, Incident, IncidentStatus, Note,
+    Opening, Outcome, PlanCause, Question, Record, TrackedAlert, Verdict, Verification,
+};
+use crate::text::SafeText;
+
+impl Incident {
+    /// The state after these records, which must begin with the incident's first.
+    pub fn replay<'a>(records: impl IntoIterator<Item = &'a Record>) -> Option<Self> {
+        let mut records = records.into_iter();
+        let mut incident = Self::open(records.next()?)?;
+        records.for_each(|record| incident.apply(record));
+        Some(incident)
+    }
+
+    pub fn open(record: &Record) -> Option<Self> {
+        let (service, opening) = match &record.event {
+            Event::IncidentOpened { service, opening } => (service.clone(), *opening),
+            Event::Unrecognised => ("unknown".into(), Opening::Alert),
+            _ => return None,
+        };
+        // An overflow incident is about no one service, so there is nothing to fetch or plan.
+        let investigated = opening != Opening::Overflow;
+        Some(Self {
+            id: record.incident,
+            seq: record.seq,
+            services: [service.clone()].into(),
+            service,
+            opening,
+            opened_at: record.at,
+            updated_at: record.at,
+            status: IncidentStatus::Open,
+            resolved_at: None,
+            merged_into: None,
+            owner: None,
+            alerts: Default::default(),
+            firing: 0,
+            lead: None,
+            last_alert_at: record.at,
+            repeats: 0,
+            neighbours: Default::default(),
+            was_split: opening == Opening::Split,
+            evidence: Vec::new(),
+            gather_wanted: investigated.then_some(record.seq),
+            gathered_at: None,
+            plan_wanted: investigated.then_some((PlanCause::Opened, record.seq)),
+            plans: Vec::new(),
+            model_calls: Vec::new(),
+            actions: Vec::new(),
+            last_decision: 0,
+            review: None,
+            notes: Vec::new(),
+            questions: Vec::new(),
+            erased: false,
+            read_only: record.event == Event::Unrecognised,
+        })
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        let Record { seq, at, actor, .. } = record;
+        self.seq = *seq;
+        self.updated_at = *at;
+        let note = |text: &SafeText| Note { at: *at, by: actor.clone(), text: text.clone() };
+        match &record.event {
+            Event::IncidentTaken => self.owner = Some(actor.clone()),
+            Event::IncidentResolved => self.close(IncidentStatus::Resolved, record),
+            Event::IncidentMerged { into } => {
+                self.merged_into = Some(*into);
+                self.close(IncidentStatus::Merged, record);
+                self.remove_alerts(|_| true);
+            }
+            Event::IncidentReopened => {
+                self.status = IncidentStatus::Open;
+                self.resolved_at = None;
+            }
+            Event::AlertsFired { alerts } => alerts.iter().for_each(|a| self.fire(a, record)),
+            Event::AlertsResolved { fingerprints } => {
+                for fingerprint in fingerprints {
+                    let tracked = self.alerts.get_mut(fingerprint);
+                    if let Some(tracked) = tracked.filter(|t| t.resolved_at.is_none()) {
+                        tracked.resolved_at = Some(*at);
+                        self.firing -= 1;
+                    }
+                }
+            }
+            Event::AlertsListed { source, fingerprints } => {
+                for fingerprint in fingerprints {
+                    if let Some(tracked) = self.alerts.get_mut(fingerprint) {
+                        tracked.alert.listed_by = Some(source.clone());
+                    }
+                }
+            }
+            Event::AlertsRepeated { count } => self.repeats += count,
+            Event::AlertsMoved { service, .. } => {
+                self.was_split = true;
+                self.services.remove(service);
+                self.remove_alerts(|alert| alert.service == *service);
+            }
+            Event::EvidenceGathered { slot } => {
+                match self.evidence.iter_mut().find(|known| known.id == slot.id) {
+                    Some(known) => *known = slot.clone(),
+                    None => self.evidence.push(slot.clone()),
+                }
+            }
+            Event::GatheringFinished { based_on, neighbours } => {
+                self.gather_wanted.take_if(|wanted| *wanted <= *based_on);
+                self.gathered_at = Some(*at);
+                self.neighbours.extend(neighbours.iter().cloned());
+            }
+            Event::PlanRequested { cause } => {
+                self.plan_wanted = Some((*cause, *seq));
+                self.gather_wanted = Some(*seq);
+            }
+            Event::ModelCalled { call } => self.model_calls.push(call.clone()),
+            Event::PlanProposed { plan } => {
+                self.plan_wanted.take_if(|(_, wanted)| *wanted <= plan.based_on);
+                self.plans.push(plan.clone());
+            }
+            Event::ActionProposed { number, origin, call, depends_on, allowance, content } => {
+                self.actions.push(Action {
+                    number: *number,
+                    revision: 1,
+                    origin: origin.clone(),
+                    proposed_at: *at,
+                    call: call.clone(),
+                    edited: None,
+                    rationale: content.clone(),
+                    depends_on: depends_on.clone(),
+                    state: ActionState::Queued,
+                    state_reason: None,
+                    rejected_by: None,
+                    allowance: allowance.clone(),
+                    terms: None,
+                    approvals: Vec::new(),
+                    lapsed: false,
+                    execution: None,
+                    verification: None,
+                });
+            }
+            Event::ReviewOpened { number, until } => self.review = Some((*number, *until)),
+            Event::ActionEdited { number, .. }
+            | Event::ActionApproved { number, .. }
+            | Event::ActionRejected { number, .. }
+            | Event::ExecutionStarted { number, .. }
+            | Event::OutcomeSettled { number, .. } => {
+                self.last_decision = *seq;
+                self.review.take_if(|(reviewed, _)| reviewed == number);
+                self.apply_to_action(*number, record);
+            }
+            Event::ActionVerified { number, verdict, .. } => {
+                if *verdict == Verdict::Recovered {
+                    self.plan_wanted.take_if(|(cause, _)| *cause != PlanCause::Person);
+                }
+                self.apply_to_action(*number, record);
+            }
+            Event::ActionOffered { number, .. }
+            | Event::ActionBlocked { number, .. }
+            | Event::ApprovalLapsed { number, .. }
+            | Event::ActionExpired { number }
+            | Event::ActionSuperseded { number }
+            | Event::ActionVoided { number, .. }
+            | Event::ExecutionFinished { number, .. }
+            | Event::TargetRead { number, .. } => self.apply_to_action(*number, record),
+            Event::NoteAdded { content } => self.notes.push(note(content)),
+            Event::QuestionAsked { content } => {
+                self.questions.push(Question { seq: *seq, asked: note(content), answer: None });
+            }
+            Event::QuestionAnswered { question, content } => {
+                if let Some(asked) = self.questions.iter_mut().find(|q| q.seq == *question) {
+                    asked.answer = Some(content.clone());
+                }
+            }
+            Event::ContentErased => {
+                self.erased = true;
+                self.evidence.clear();
+            }
+            Event::Unrecognised => self.read_only = true,
+            Event::IncidentOpened { .. }
+            | Event::PlanDiscarded
+            | Event::Halted
+            | Event::Resumed
+            | Event::ModelAllowed => {}
+        }
+    }
+
+    fn close(&mut self, status: IncidentStatus, record: &Record) {
+        self.status = status;
+        self.resolved_at = Some(record.at);
+        self.plan_wanted = None;
+        // A short-lived alert still gets its one round of evidence, for the postmortem.
+        if status == IncidentStatus::Merged || self.gathered_at.is_some() {
+            self.gather_wanted = None;
+        }
+    }
+
+    fn fire(&mut self, alert: &Alert, record: &Record) {
+        if self.lead_alert().is_none_or(|lead| alert.severity < lead.severity) {
+            self.lead = Some(alert.fingerprint.clone());
+        }
+        if !self.services.contains(&alert.service) {
+            self.services.insert(alert.service.clone());
+        }
+        self.last_alert_at = record.at;
+        let tracked =
+            TrackedAlert { alert: alert.clone(), received_at: record.at, resolved_at: None };
+        let earlier = self.alerts.insert(alert.fingerprint.clone(), tracked);
+        if earlier.is_none_or(|earlier| earlier.resolved_at.is_some()) {
+            self.firing += 1;
+        }
+    }
+
+    fn remove_alerts(&mut self, leaves: impl Fn(&Alert) -> bool) {
+        self.alerts.retain(|_, tracked| !leaves(&tracked.alert));
+        self.firing = self.alerts.values().filter(|tracked| tracked.resolved_at.is_none()).count();
+        let lead = self.alerts.values().min_by_key(|t| (t.alert.severity, t.received_at));
+        self.lead = lead.map(|tracked| tracked.alert.fingerprint.clone());
+    }
+
+    fn apply_to_action(&mut self, number: u32, record: &Record) {
+        let Some(action) = self.actions.iter_mut().find(|action| action.number == number) else {
+            return;
+        };
+        if action.state == ActionState::Expired
+            && matches!(record.event, Event::ActionEdited { .. })
+        {
+            self.gather_wanted = Some(record.seq);
+        }
+        action.apply(record);
+    }
+}
+
+impl Action {
+    fn apply(&mut self, Record { at, actor, event, .. }: &Record) {
+        match event {
+            Event::ActionEdited { call, .. } => {
+                let replaced = std::mem::replace(&mut self.call, call.clone());
+                let original = self.edited.take().map_or(replaced.args, |(args, _)| args);
+                self.edited = Some((original, actor.clone()));
+                self.revision += 1;
+                self.terms = None;
+                self.wait(ActionState::Queued, None);
+            }
+            Event::ActionOffered { call, allowance, terms, .. } => {
+                self.call = call.clone();
+                self.allowance = Some(allowance.clone());
+                self.terms = Some(terms.clone());
+                self.wait(ActionState::Pending, None);
+            }
+            Event::ActionApproved { expires_at, unattended, .. } => {
+                // Two approvals count only if both are fresh when the second is given.
+                self.approvals.retain(|earlier| earlier.expires_at > *at && earlier.by != *actor);
+                self.approvals.push(Approval {
+                    by: actor.clone(),
+                    at: *at,
+                    expires_at: *expires_at,
+                    unattended: *unattended,
+                });
+                let given = self.approvals.len() as u32;
+                if self.allowance.as_ref().is_some_and(|allowance| given >= allowance.approvals) {
+                    self.state = ActionState::Approved;
+                    self.state_reason = None;
+                }
+            }
+            Event::ApprovalLapsed { content, .. } => {
+                self.lapsed = true;
+                self.wait(ActionState::Pending, Some(content));
+            }
+            Event::ActionBlocked { content, .. } => {
+                self.allowance = None;
+                self.wait(ActionState::Blocked, Some(content));
+            }
+            Event::ActionRejected { content, .. } => {
+                self.rejected_by = Some(actor.clone());
+                self.wait(ActionState::Rejected, Some(content));
+            }
+            Event::ActionExpired { .. } => self.wait(ActionState::Expired, None),
+            Event::ActionSuperseded { .. } => self.wait(ActionState::Superseded, None),
+            Event::ActionVoided { content, .. } => self.wait(ActionState::Voided, Some(content)),
+            Event::ExecutionStarted { attempt, deadline, undo, .. } => {
+                self.state = ActionState::Running;
+                self.execution = Some(Execution {
+                    attempt: attempt.clone(),
+                    started_at: *at,
+                    deadline: *deadline,
+                    finished_at: None,
+                    result: SafeText::default(),
+                    target_state: None,
+                    settled_by: None,
+                    undo: undo.clone(),
+                });
+            }
+            Event::ActionVerified { verdict, watch_until, content, .. } => {
+                self.verification = Some(Verification {
+                    verdict: *verdict,
+                    at: *at,
+                    detail: content.clone(),
+                    watch_until: *watch_until,
+                });
+            }
+            _ => self.apply_to_execution(event, *at, actor),
+        }
+    }
+
+    fn apply_to_execution(&mut self, event: &Event, at: jiff::Timestamp, actor: &SafeText) {
+        let Some(execution) = &mut self.execution else { return };
+        if let Event::ExecutionFinished { outcome, content, .. } = event {
+            execution.finished_at = Some(at);
+            execution.result = content.clone();
+            self.state = match outcome {
+                Outcome::Succeeded => ActionState::Succeeded,
+                Outcome::Failed => ActionState::Failed,
+                Outcome::Unknown => ActionState::Unknown,
+            };
+        } else if let Event::TargetRead { content, .. } = event {
+            execution.target_state = Some(content.clone());
+        } else if let Event::OutcomeSettled { applied, .. } = event {
+            execution.finished_at = Some(at);
+            execution.settled_by = Some(actor.clone());
+            self.state = if *applied { ActionState::Succeeded } else { ActionState::Failed };
+        }
+    }
+
+    /// Moves to a state that comes before running. No approval survives such a move.
+    fn wait(&mut self, state: ActionState, reason: Option<&SafeText>) {
+        self.state = state;
+        self.state_reason = reason.filter(|reason| !reason.is_empty()).cloned();
+        self.approvals.clear();
+    }
+}

@@ -1,0 +1,122 @@
+//! What a person can ask for. Who asks comes from a credential, never from here.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionId, Arguments, Event, IncidentId, Record};
+use crate::text::SafeText;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Intent {
+    Propose {
+        incident: IncidentId,
+        tool: SafeText,
+        args: Arguments,
+    },
+    /// `revision` is the one that the edit began from.
+    Edit {
+        action: ActionId,
+        revision: u32,
+        args: Arguments,
+    },
+    /// Holds off automatic plans for a while. Send it again to keep them off.
+    OpenReview {
+        action: ActionId,
+    },
+    Approve {
+        action: ActionId,
+        digest: String,
+        target: Option<String>,
+        /// The last event that the person had on screen.
+        seen: Option<u64>,
+    },
+    Reject {
+        action: ActionId,
+        #[serde(default)]
+        reason: String,
+    },
+    /// Proposes the call that restores the state from before this action.
+    Undo {
+        action: ActionId,
+    },
+    /// Records whether an action with an unknown outcome took effect.
+    Settle {
+        action: ActionId,
+        applied: bool,
+    },
+    /// The hint is kept as a note, and notes reach the planner.
+    Replan {
+        incident: IncidentId,
+        hint: Option<String>,
+    },
+    Note {
+        incident: IncidentId,
+        text: String,
+    },
+    Ask {
+        incident: IncidentId,
+        question: String,
+    },
+    Take {
+        incident: IncidentId,
+    },
+    Resolve {
+        incident: IncidentId,
+    },
+    Merge {
+        incident: IncidentId,
+        into: IncidentId,
+    },
+    /// Moves one service's alerts to an incident of their own.
+    Split {
+        incident: IncidentId,
+        service: SafeText,
+    },
+    Erase {
+        incident: IncidentId,
+    },
+    /// Nothing starts, in any incident, until `Resume`.
+    Halt,
+    Resume,
+    AllowModel,
+}
+
+/// The events that a command caused, in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub events: Vec<Record>,
+}
+
+impl Intent {
+    /// The stream that the intent is about.
+    pub fn incident(&self) -> IncidentId {
+        match self {
+            Self::Propose { incident, .. }
+            | Self::Replan { incident, .. }
+            | Self::Note { incident, .. }
+            | Self::Ask { incident, .. }
+            | Self::Take { incident }
+            | Self::Resolve { incident }
+            | Self::Merge { incident, .. }
+            | Self::Split { incident, .. }
+            | Self::Erase { incident } => *incident,
+            Self::Edit { action, .. }
+            | Self::OpenReview { action }
+            | Self::Approve { action, .. }
+            | Self::Reject { action, .. }
+            | Self::Undo { action }
+            | Self::Settle { action, .. } => action.incident,
+            Self::Halt | Self::Resume | Self::AllowModel => IncidentId::ENGINE,
+        }
+    }
+}
+
+impl Receipt {
+    /// The action that the command added.
+    pub fn proposed(&self) -> Option<ActionId> {
+        self.events.iter().find_map(|record| {
+            let Event::ActionProposed { number, .. } = record.event else { return None };
+            Some(ActionId { incident: record.incident, number })
+        })
+    }
+}

@@ -1,0 +1,32 @@
+//! The facts of an incident: its events, and the state that they fold into. No clock, no I/O.
+//!
+//! Free text sits in members named `content`, at any depth. The journal stores those apart so that
+//! they can be erased, after which they read as their type's default.
+
+mod action;
+mod alert;
+mod apply;
+mod board;
+mod describe;
+mod event;
+mod evidence;
+mod id;
+mod intent;
+mod plan;
+mod state;
+
+pub use action::{
+    Action, ActionState, Allowance, Approval, Arguments, Call, Execution, Origin, Outcome,
+    Rationale, Review, Risk, Terms, ToolDefinition, Verdict, Verification,
+};
+pub use alert::{Alert, AlertReport, AlertText, Labels, Severity, TrackedAlert};
+pub use board::Board;
+pub use event::{Attachment, Event, Opening, PlanCause, Record};
+pub use evidence::{Evidence, EvidenceKind, EvidenceSlot, Finding, SlotText, TextEvidence};
+pub use id::{ActionId, EvidenceId, IncidentId};
+pub use intent::{Intent, Receipt};
+pub use plan::{
+    Claim, Confidence, Exchange, Hypothesis, ModelCall, Plan, PlanText, Planner, Proposal,
+    SecondOpinion, Step,
+};
+pub use state::{Incident, IncidentStatus, Note, Phase, Question, Summary};

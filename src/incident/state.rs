@@ -1,0 +1,207 @@
+//! An incident as its events leave it, and the questions that views and rules ask of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, ActionState, Alert, EvidenceSlot, IncidentId, ModelCall, Opening, Plan, PlanCause,
+    Severity, TrackedAlert, Verdict,
+};
+use crate::text::SafeText;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Incident {
+    pub id: IncidentId,
+    /// The last event.
+    pub seq: u64,
+    pub service: SafeText,
+    pub opening: Opening,
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub status: IncidentStatus,
+    pub resolved_at: Option<Timestamp>,
+    pub merged_into: Option<IncidentId>,
+    pub owner: Option<SafeText>,
+    /// By fingerprint.
+    pub alerts: BTreeMap<String, TrackedAlert>,
+    /// How many of them are firing, kept so that a storm need not count.
+    pub firing: usize,
+    /// The fingerprint of the earliest of the most severe alerts.
+    pub lead: Option<String>,
+    pub last_alert_at: Timestamp,
+    pub repeats: u64,
+    /// The services that have alerts here, and the incident's own.
+    pub services: BTreeSet<SafeText>,
+    pub neighbours: BTreeSet<SafeText>,
+    /// A person has split it, so it is never merged unasked.
+    pub was_split: bool,
+    pub evidence: Vec<EvidenceSlot>,
+    /// The event that asked for fresh evidence, until a round that knew of it ends.
+    pub gather_wanted: Option<u64>,
+    pub gathered_at: Option<Timestamp>,
+    /// Why a plan is wanted, and the event that said so.
+    pub plan_wanted: Option<(PlanCause, u64)>,
+    pub plans: Vec<Plan>,
+    pub model_calls: Vec<ModelCall>,
+    /// In order of number, from 1.
+    pub actions: Vec<Action>,
+    /// The last event in which a person decided or a call started.
+    pub last_decision: u64,
+    /// The action under review, and until when that holds off automatic plans.
+    pub review: Option<(u32, Timestamp)>,
+    pub notes: Vec<Note>,
+    pub questions: Vec<Question>,
+    pub erased: bool,
+    /// It holds an event from a newer guardian, so this one only shows it.
+    pub read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IncidentStatus {
+    Open,
+    Resolved,
+    Merged,
+}
+
+/// What the incident is waiting for, in a word or two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    OutcomeUnknown,
+    Running,
+    Verifying,
+    Decide,
+    Gathering,
+    Planning,
+    Recovered,
+    Watching,
+    Closed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Note {
+    pub at: Timestamp,
+    pub by: SafeText,
+    pub text: SafeText,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Question {
+    pub seq: u64,
+    pub asked: Note,
+    pub answer: Option<SafeText>,
+}
+
+/// A row of `guardian incidents`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub id: IncidentId,
+    pub service: SafeText,
+    pub status: IncidentStatus,
+    pub phase: Phase,
+    pub severity: Severity,
+    pub title: SafeText,
+    pub alerts: usize,
+    pub firing: usize,
+    /// Actions that wait for a person.
+    pub pending: usize,
+    pub owner: Option<SafeText>,
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub resolved_at: Option<Timestamp>,
+    pub merged_into: Option<IncidentId>,
+    pub erased: bool,
+}
+
+impl Incident {
+    pub fn is_open(&self) -> bool {
+        self.status == IncidentStatus::Open
+    }
+
+    pub fn action(&self, number: u32) -> Option<&Action> {
+        self.actions.get(number.checked_sub(1)? as usize)
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plans.last()
+    }
+
+    pub fn lead_alert(&self) -> Option<&Alert> {
+        Some(&self.alerts.get(self.lead.as_ref()?)?.alert)
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.lead_alert().map_or(Severity::Info, |alert| alert.severity)
+    }
+
+    pub fn title(&self) -> SafeText {
+        match (self.lead_alert().map(Alert::title), self.opening) {
+            (Some(title), _) if !title.is_empty() => title.clone(),
+            (_, Opening::Files) => "opened from files".into(),
+            _ if self.erased => "content erased".into(),
+            _ => self.service.clone(),
+        }
+    }
+
+    /// When the trouble began, as far as the alerts know.
+    pub fn started_at(&self) -> Timestamp {
+        let starts = self.alerts.values().map(|tracked| tracked.alert.started_at);
+        starts.fold(self.opened_at, Timestamp::min)
+    }
+
+    pub fn has_action(&self, state: ActionState) -> bool {
+        self.actions.iter().any(|action| action.state == state)
+    }
+
+    pub fn last_verdict(&self) -> Option<Verdict> {
+        let verifications = self.actions.iter().filter_map(|action| action.verification.as_ref());
+        verifications.max_by_key(|verification| verification.at).map(|last| last.verdict)
+    }
+
+    pub fn phase(&self) -> Phase {
+        if self.has_action(ActionState::Unknown) {
+            Phase::OutcomeUnknown
+        } else if self.has_action(ActionState::Running) || self.has_action(ActionState::Approved) {
+            Phase::Running
+        } else if self.actions.iter().any(Action::is_verifying) {
+            Phase::Verifying
+        } else if self.actions.iter().any(|a| a.state == ActionState::Pending && a.is_fix()) {
+            Phase::Decide
+        } else if self.is_open() && self.gather_wanted.is_some() {
+            Phase::Gathering
+        } else if self.plan_wanted.is_some() {
+            Phase::Planning
+        } else if self.last_verdict() == Some(Verdict::Recovered) {
+            Phase::Recovered
+        } else if self.has_action(ActionState::Pending) {
+            Phase::Decide
+        } else if self.is_open() {
+            Phase::Watching
+        } else {
+            Phase::Closed
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            id: self.id,
+            service: self.service.clone(),
+            status: self.status,
+            phase: self.phase(),
+            severity: self.severity(),
+            title: self.title().cut(200),
+            alerts: self.alerts.len(),
+            firing: self.firing,
+            pending: self.actions.iter().filter(|a| a.state == ActionState::Pending).count(),
+            owner: self.owner.clone(),
+            opened_at: self.opened_at,
+            updated_at: self.updated_at,
+            resolved_at: self.resolved_at,
+            merged_into: self.merged_into,
+            erased: self.erased,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What may run. Everything that no rule covers is blocked. No clock, no I/O.
+
+mod check;
+mod constraint;
+mod rule;
+pub mod template;
+
+use serde::Deserialize;
+
+pub use check::Scope;
+pub use rule::{CallTemplate, Rule};
+
+use crate::text::{Period, Redactor};
+
+/// Everything that decisions depend on besides the events.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub rules: Vec<Rule>,
+    pub actions: ActionSettings,
+    pub verify: VerifySettings,
+    pub incidents: IncidentSettings,
+    /// Rules may run unattended only in an engine with no screen.
+    pub headless: bool,
+    pub redactor: Redactor,
+}
+
+/// The `[actions]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ActionSettings {
+    /// Plans are shown, and nothing runs.
+    pub suggest_only: bool,
+    /// How long an action waits for a decision.
+    pub expire_after: Period,
+    /// How long an approval stays good for starting.
+    pub approval_lasts: Period,
+}
+
+/// The `[verify]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VerifySettings {
+    /// How long the signal must stay healthy.
+    pub healthy_for: Period,
+    /// How long a fix gets to do that.
+    pub within: Period,
+    /// How long after recovery a relapse counts against the fix.
+    pub watch_for: Period,
+    /// How often the signal is read.
+    pub every: Period,
+}
+
+/// The `[incidents]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IncidentSettings {
+    /// An alert's service is the first of these labels that it has.
+    pub service_labels: Vec<String>,
+    /// Alerts of services that call one another join when they start this close together.
+    pub join_within: Period,
+    /// Past this many open incidents, alerts collect in one overflow incident.
+    pub max_open: usize,
+    /// How often the evidence of an open incident is fetched again. It slows as the incident ages.
+    pub refresh_every: Period,
+}
+
+impl Default for ActionSettings {
+    fn default() -> Self {
+        Self {
+            suggest_only: false,
+            expire_after: Period::minutes(10),
+            approval_lasts: Period::seconds(60),
+        }
+    }
+}
+
+impl Default for VerifySettings {
+    fn default() -> Self {
+        Self {
+            healthy_for: Period::minutes(2),
+            within: Period::minutes(5),
+            watch_for: Period::minutes(30),
+            every: Period::seconds(10),
+        }
+    }
+}
+
+impl Default for IncidentSettings {
+    fn default() -> Self {
+        Self {
+            service_labels: ["service", "app", "deployment", "job"].map(String::from).into(),
+            join_within: Period::minutes(10),
+            max_open: 200,
+            refresh_every: Period::seconds(30),
+        }
+    }
+}

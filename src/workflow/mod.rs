@@ -1,0 +1,5 @@
+//! The pure core.
+
+mod reading;
+
+pub use reading::{Reading, Sample, Signal, Traffic};
