@@ -1,5 +1,6 @@
 //! guardian: a terminal copilot for on-call engineers.
 
+mod alerts;
 mod backend;
 mod cli;
 mod config;

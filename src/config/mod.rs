@@ -2,6 +2,7 @@
 
 mod mistake;
 pub mod places;
+mod secret;
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use mistake::Mistake;
+pub use secret::Secret;
 
+use crate::alerts::AlertSettings;
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
 use crate::sources::input;
 use crate::text::{RedactionSettings, Redactor, SafeText};
@@ -23,6 +26,7 @@ pub struct Config {
     #[serde(skip)]
     pub folder: PathBuf,
     pub environment: SafeText,
+    pub alerts: Vec<AlertSettings>,
     pub incidents: IncidentSettings,
     pub actions: ActionSettings,
     pub verify: VerifySettings,

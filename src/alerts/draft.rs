@@ -1,0 +1,167 @@
+//! Turns what a sender said into an `Alert`: its service, its fingerprint, and bounded safe text.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::config::Config;
+use crate::incident::{Alert, AlertReport, AlertText, Labels, Severity};
+use crate::text::{Redactor, SafeText, digest};
+
+// Sizes in bytes of JSON. Together they keep an alert under 6 KiB.
+const NAME_BYTES: usize = 200;
+const CONDITION_BYTES: usize = 1500;
+const LABEL_BYTES: usize = 300;
+const ANNOTATION_BYTES: usize = 800;
+const ALL_LABELS_BYTES: usize = 1800;
+const ALL_ANNOTATIONS_BYTES: usize = 1700;
+
+pub type Fields = BTreeMap<String, String>;
+
+/// An alert in the sender's own words.
+#[derive(Debug, Default)]
+pub struct Draft {
+    /// The sender's id for the alert. Without one, the labels are its identity.
+    pub id: Option<String>,
+    /// The sender's idea of the service, used when no label names one.
+    pub service: Option<String>,
+    pub labels: Fields,
+    pub annotations: Fields,
+    pub condition: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub resolved: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Normaliser {
+    service_labels: Vec<String>,
+    redactor: Redactor,
+}
+
+impl Normaliser {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            service_labels: config.incidents.service_labels.clone(),
+            redactor: config.redactor(),
+        }
+    }
+
+    pub fn report(&self, mut draft: Draft, now: Timestamp) -> AlertReport {
+        // Grafana lists its private labels when polled, and leaves them out of webhooks.
+        let is_private = |name: &str| name.starts_with("__") && name.ends_with("__");
+        draft.labels.retain(|name, value| !value.is_empty() && !is_private(name));
+        draft.annotations.retain(|name, value| !value.is_empty() && !is_private(name));
+
+        let label = |name: &str| draft.labels.get(name).map(String::as_str);
+        let name = label("alertname").unwrap_or("alert");
+        let named = self.service_labels.iter().find_map(|name| label(name));
+        let service = named.or(draft.service.as_deref()).unwrap_or(name);
+        // Half a condition would verify something else, so a long one is left out whole.
+        let condition = (draft.annotations.remove("condition").or(draft.condition))
+            .map(|condition| SafeText::from(self.redactor.redact(condition.trim()).as_ref()))
+            .filter(|condition| json_length(condition) <= CONDITION_BYTES);
+
+        let labels = self.fields(&draft.labels, LABEL_BYTES, ALL_LABELS_BYTES);
+        let mut annotations =
+            self.fields(&draft.annotations, ANNOTATION_BYTES, ALL_ANNOTATIONS_BYTES);
+        let left_out =
+            draft.labels.len() + draft.annotations.len() - labels.len() - annotations.len();
+        if left_out > 0 {
+            annotations.insert("left_out".into(), format!("{left_out} fields, for size").into());
+        }
+        let alert = Alert {
+            fingerprint: match &draft.id {
+                Some(id) => digest([id]),
+                None => digest(draft.labels.iter().flat_map(|(name, value)| [name, value])),
+            },
+            service: self.text("", service, NAME_BYTES),
+            severity: Severity::from_label(label("severity").or(label("priority")).unwrap_or("")),
+            started_at: to_milliseconds(draft.started_at.unwrap_or(now)),
+            listed_by: None,
+            content: AlertText {
+                name: self.text("", name, NAME_BYTES),
+                labels,
+                annotations,
+                condition,
+            },
+        };
+        AlertReport { alert, firing: !draft.resolved }
+    }
+
+    /// A remark about a body, which may quote from it.
+    pub fn remark(&self, text: &str) -> String {
+        self.text("", text, ANNOTATION_BYTES).to_string()
+    }
+
+    fn text(&self, name: &str, value: &str, bytes: usize) -> SafeText {
+        within(self.redactor.redact_field(name, value).as_ref().into(), bytes)
+    }
+
+    /// Keeps as many as fit, the summary and then the shortest first: those are what rules match.
+    fn fields(&self, fields: &Fields, each: usize, mut room: usize) -> Labels {
+        let mut sized: Vec<_> = fields
+            .iter()
+            .map(|(name, value)| {
+                let pair = (within(name.as_str().into(), NAME_BYTES), self.text(name, value, each));
+                (json_length(&pair.0) + json_length(&pair.1) + r#""":"","#.len(), pair)
+            })
+            .collect();
+        sized.sort_by_key(|(size, (name, _))| (*name != "summary", *size));
+        let fitting = sized.into_iter().map_while(|(size, pair)| {
+            room = room.checked_sub(size)?;
+            Some(pair)
+        });
+        fitting.collect()
+    }
+}
+
+fn json_length(text: &str) -> usize {
+    text.len() + text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n' | b'\t')).count()
+}
+
+fn within(text: SafeText, bytes: usize) -> SafeText {
+    if json_length(&text) <= bytes {
+        return text;
+    }
+    let cut = text.cut(bytes);
+    if json_length(&cut) <= bytes { cut } else { text.cut(bytes / 2) }
+}
+
+/// Alertmanager's webhook has nanoseconds where its API has milliseconds.
+fn to_milliseconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
+/// Reads labels or annotations, also where a script wrote a number or `null`.
+pub fn fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Fields, D::Error> {
+    let members = Option::<BTreeMap<String, Value>>::deserialize(deserializer)?;
+    let text = |(name, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((name, text)),
+        other => Some((name, other.to_string())),
+    };
+    Ok(members.unwrap_or_default().into_iter().filter_map(text).collect())
+}
+
+/// Reads a time. Go's zero time and an empty string mean that there is none.
+pub fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?.unwrap_or_default();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let time: Timestamp = text.parse().map_err(|_| {
+        serde::de::Error::custom(format!("{text:?} is not a time like 2026-01-31T02:08:00Z"))
+    })?;
+    Ok((time > Timestamp::UNIX_EPOCH).then_some(time))
+}
+
+/// Reads `firing` or `resolved` as whether the alert is over.
+pub fn is_resolved(status: &str) -> Result<bool, String> {
+    match status.to_ascii_lowercase().as_str() {
+        "firing" => Ok(false),
+        "resolved" => Ok(true),
+        _ => Err(format!("its status is {status:?}; write \"firing\" or \"resolved\"")),
+    }
+}

@@ -1,0 +1,19 @@
+//! Alerts in: a file for each sender's format, the webhook that tells them apart, and pollers.
+//!
+//! Every alert leaves here redacted, safe to show and bounded in size.
+
+mod alertmanager;
+mod cloudwatch;
+mod draft;
+mod intake;
+mod minimal;
+mod pagerduty;
+mod poll;
+mod settings;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+pub use intake::{Intake, Received, Rejection};
+pub use poll::{Listing, poll};
+pub use settings::AlertSettings;

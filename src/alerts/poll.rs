@@ -1,0 +1,111 @@
+//! Asks each Alertmanager what is firing, so that guardian needs no open port.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::future::join_all;
+use jiff::Timestamp;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+
+use super::alertmanager::Entry;
+use super::draft::Normaliser;
+use super::settings::AlertSettings;
+use crate::backend::{PartKind, PartState};
+use crate::config::Config;
+use crate::health::Health;
+use crate::incident::Alert;
+use crate::sources::http::{self, Endpoint};
+use crate::sources::unique_name;
+use crate::text::{Period, SafeText};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// All that one source has firing. An alert that it listed before and now does not is resolved.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Listing {
+    pub source: SafeText,
+    pub firing: Vec<Alert>,
+    /// Fingerprints of alerts that are silenced or inhibited: not resolved, and not to be opened.
+    pub suppressed: Vec<String>,
+}
+
+pub struct Poller {
+    pub name: SafeText,
+    endpoint: Endpoint,
+    filter: Vec<String>,
+    interval: Period,
+    timeout: Period,
+    normaliser: Normaliser,
+}
+
+/// Runs every poller for ever. A poll that fails sends nothing, so nothing looks resolved.
+pub fn poll(
+    config: &Config,
+    health: Health,
+    listings: mpsc::Sender<Listing>,
+) -> impl Future<Output = ()> + Send + use<> {
+    let pollers = Poller::all(config);
+    async move {
+        join_all(pollers.iter().map(|poller| poller.run(&health, &listings))).await;
+        std::future::pending().await
+    }
+}
+
+impl Poller {
+    pub fn all(config: &Config) -> Vec<Self> {
+        let mut names = Vec::new();
+        let poller = |settings: &AlertSettings| {
+            let AlertSettings::Alertmanager(polled) = settings else { return None };
+            Some(Self {
+                name: unique_name(polled.name.as_deref().unwrap_or("alertmanager"), &mut names),
+                endpoint: Endpoint::new(&polled.url, &polled.auth, &config.folder),
+                filter: polled.filter.clone(),
+                interval: polled.interval,
+                timeout: Period::seconds(10),
+                normaliser: Normaliser::new(config),
+            })
+        };
+        config.alerts.iter().filter_map(poller).collect()
+    }
+
+    pub async fn list(&self) -> anyhow::Result<Listing> {
+        let query: Vec<_> = self.filter.iter().map(|one| ("filter", one.as_str())).collect();
+        let request = self.endpoint.get(&["api", "v2", "alerts"], &query);
+        let body = tokio::time::timeout(self.timeout.duration(), request).await.ok();
+        let body = body.with_context(|| format!("no answer within {}", self.timeout))??;
+        let entries: Vec<Box<RawValue>> = http::parse(&body, "Alertmanager")?;
+
+        let now = Timestamp::now();
+        let mut listing = Listing { source: self.name.clone(), ..Listing::default() };
+        for entry in entries.iter().filter_map(|entry| Entry::parse(entry).ok()) {
+            let is_suppressed = entry.is_suppressed();
+            let Ok(draft) = entry.draft(false, now) else { continue };
+            let report = self.normaliser.report(draft, now);
+            if is_suppressed {
+                listing.suppressed.push(report.alert.fingerprint);
+            } else if report.firing {
+                listing.firing.push(Alert { listed_by: Some(self.name.clone()), ..report.alert });
+            }
+        }
+        Ok(listing)
+    }
+
+    async fn run(&self, health: &Health, listings: &mpsc::Sender<Listing>) {
+        let report =
+            |state, detail: &str| health.report(PartKind::Alerts, &self.name, state, detail);
+        report(PartState::Untried, "");
+        loop {
+            match self.list().await {
+                Ok(listing) => {
+                    report(PartState::Ok, "");
+                    if listings.send(listing).await.is_err() {
+                        return;
+                    }
+                }
+                Err(error) => report(PartState::Down, &format!("{error:#}")),
+            }
+            tokio::time::sleep(self.interval.duration().max(SHORTEST_INTERVAL)).await;
+        }
+    }
+}

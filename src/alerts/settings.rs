@@ -1,0 +1,68 @@
+//! The `[[alerts]]` entries.
+
+use serde::Deserialize;
+
+use crate::config::Secret;
+use crate::sources::http::{Address, Auth};
+use crate::text::{Period, SafeText};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum AlertSettings {
+    Alertmanager(Box<Polled>),
+    Grafana(Grafana),
+    Pagerduty(PagerDuty),
+    Sns(Sns),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Polled {
+    pub name: Option<SafeText>,
+    pub url: Address,
+    #[serde(default)]
+    pub auth: Auth,
+    #[serde(default = "default_interval")]
+    pub interval: Period,
+    /// Alertmanager's matchers, such as `team="shop"`.
+    #[serde(default = "default_filter")]
+    pub filter: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grafana {
+    pub secret: Secret,
+    #[serde(default = "default_signature_header")]
+    pub signature_header: String,
+    /// Set when Grafana signs the time too.
+    pub timestamp_header: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PagerDuty {
+    pub secret: Secret,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sns {
+    /// The ARNs of the topics that guardian may subscribe to.
+    pub topics: Vec<String>,
+    /// Where SNS is, when not at the public address of the topic's region.
+    pub url: Option<Address>,
+}
+
+fn default_interval() -> Period {
+    Period::seconds(5)
+}
+
+/// Heartbeats such as kube-prometheus's `Watchdog` fire for ever, with this severity.
+fn default_filter() -> Vec<String> {
+    vec![r#"severity!="none""#.to_owned()]
+}
+
+fn default_signature_header() -> String {
+    "X-Grafana-Alerting-Signature".to_owned()
+}
