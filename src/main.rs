@@ -8,6 +8,7 @@ mod evidence;
 mod gate;
 mod health;
 mod incident;
+mod journal;
 mod policy;
 mod sources;
 mod text;

@@ -209,6 +209,29 @@ impl Action {
         self.verification.as_ref().and_then(|v| v.watch_until).is_some_and(|until| now < until)
     }
 
+    /// When the target's cooldown after this call ends.
+    pub fn rests_until(&self) -> Option<Timestamp> {
+        let cooldown = self.allowance.as_ref()?.cooldown;
+        (self.state == ActionState::Succeeded).then_some(self.finished_at()? + cooldown)
+    }
+
+    /// When a rule approved it with no person.
+    pub fn unattended_at(&self) -> Option<Timestamp> {
+        self.approvals.iter().find(|approval| approval.unattended).map(|approval| approval.at)
+    }
+
+    /// The call that puts things back, or why there is none.
+    pub fn undo_call(&self) -> Result<Call, String> {
+        let Self { number, state, .. } = self;
+        match self.execution.as_ref().and_then(|execution| execution.undo.clone()) {
+            _ if *state != ActionState::Succeeded => {
+                Err(format!("#{number} is {state}; only an action that succeeded can be undone"))
+            }
+            Some(undo) => Ok(undo),
+            None => Err(format!("#{number} has no undo; its rule can name one with `undo`")),
+        }
+    }
+
     pub fn finished_at(&self) -> Option<Timestamp> {
         self.execution.as_ref()?.finished_at
     }

@@ -175,6 +175,8 @@ impl Incident {
             Event::ContentErased => {
                 self.erased = true;
                 self.evidence.clear();
+                self.gather_wanted = None;
+                self.plan_wanted = None;
             }
             Event::Unrecognised => self.read_only = true,
             Event::IncidentOpened { .. }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Event, Incident, IncidentId, Record};
+use super::{Action, ActionId, Event, Incident, IncidentId, Record};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,13 @@ impl Board {
             self.last_number = self.last_number.max(incident.id.0);
             self.incidents.insert(incident.id, incident);
         }
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = (ActionId, &Action)> {
+        self.incidents.iter().flat_map(|(id, incident)| {
+            let named = |action: &Action| ActionId { incident: *id, number: action.number };
+            incident.actions.iter().map(move |action| (named(action), action))
+        })
     }
 
     /// The last event of a stream, or 0.

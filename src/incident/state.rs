@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, ActionState, Alert, EvidenceSlot, IncidentId, ModelCall, Opening, Plan, PlanCause,
-    Severity, TrackedAlert, Verdict,
+    Action, ActionState, Alert, EvidenceSlot, Finding, IncidentId, ModelCall, Opening, Plan,
+    PlanCause, Severity, TrackedAlert, Verdict,
 };
 use crate::text::SafeText;
 
@@ -127,6 +127,14 @@ impl Incident {
 
     pub fn plan(&self) -> Option<&Plan> {
         self.plans.last()
+    }
+
+    /// The slot that a finding replaces.
+    pub fn slot_for(&self, finding: &Finding) -> Option<&EvidenceSlot> {
+        self.evidence.iter().find(|slot| {
+            (slot.kind, &slot.source, &slot.subject)
+                == (finding.kind, &finding.source, &finding.subject)
+        })
     }
 
     pub fn lead_alert(&self) -> Option<&Alert> {

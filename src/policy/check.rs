@@ -28,6 +28,13 @@ impl Policy {
         rules.find(allows).ok_or_else(|| objections.join("; "))
     }
 
+    /// The rule behind an allowance, unless it has changed since.
+    pub fn rule_of(&self, allowance: &Allowance) -> Option<&Rule> {
+        self.rules
+            .iter()
+            .find(|rule| *rule.name() == allowance.rule && rule.digest() == allowance.rule_digest)
+    }
+
     /// The whole check. `tool` is the server's definition, or why there is none.
     pub fn check(
         &self,

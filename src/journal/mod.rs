@@ -1,0 +1,170 @@
+//! The append-only record of everything that happened, with a hash chain for each incident.
+//! Rows are never rewritten. Erasing deletes their blobs, and the chain still verifies.
+
+mod chain;
+mod content;
+pub mod export;
+mod row;
+mod sqlite;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+pub use chain::Chain;
+pub use row::Row;
+use store::{Batch, Head, IndexRow, Selection, Store};
+
+use crate::incident::{Attachment, Board, Event, IncidentId, Record, Summary};
+use crate::text::Period;
+use crate::workflow::{self, Entry};
+
+/// The `[journal]` section.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JournalSettings {
+    /// The content of a closed incident is erased this long after its last event.
+    pub retention: Option<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum JournalError {
+    #[error("the journal is damaged: {0}")]
+    Damaged(String),
+    #[error("the journal cannot be used: {0}")]
+    Unavailable(String),
+}
+
+pub type Result<T> = std::result::Result<T, JournalError>;
+
+pub struct Journal {
+    store: Box<dyn Store>,
+}
+
+impl Journal {
+    /// Opens the journal in a folder for writing, making it if there is none.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { store: Box::new(sqlite::Sqlite::open(folder)?) })
+    }
+
+    /// Opens it for reading only. Unset when the folder has no journal.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        Ok(sqlite::Sqlite::read(folder)?.map(|store| Self { store: Box::new(store) }))
+    }
+
+    /// Stores entries durably, all or none, and returns the cursor of the last. Each may carry the
+    /// id of the command that caused it. `board` already holds them.
+    pub fn append(&mut self, entries: &[(&Entry, Option<&str>)], board: &Board) -> Result<u64> {
+        let mut heads: HashMap<IncidentId, Head> = HashMap::new();
+        let mut batch = Batch::default();
+        for (entry, command_id) in entries {
+            let stream = entry.record.incident;
+            let head = match heads.remove(&stream) {
+                Some(head) => head,
+                None => self.store.head(stream)?.unwrap_or_default(),
+            };
+            if entry.record.seq != head.seq + 1 {
+                return Err(JournalError::Unavailable(format!(
+                    "another writer has changed {stream}"
+                )));
+            }
+            let row = Row::encode(entry, *command_id, head.hash)?;
+            heads.insert(stream, Head { seq: row.seq, hash: row.hash.clone() });
+            batch.rows.push(row);
+            if entry.record.event == Event::ContentErased {
+                batch.erased.push((stream, entry.record.seq));
+            }
+        }
+        for (stream, head) in heads {
+            let incident = board.incidents.get(&stream);
+            let mut summary = incident.map(|incident| incident.summary());
+            if let Some(summary) = summary.as_mut().filter(|summary| summary.erased) {
+                summary.title = "content erased".into();
+            }
+            let in_play_until = incident.map_or(Some(Timestamp::MAX), workflow::in_play_until);
+            batch.index.push(IndexRow { stream, head, in_play_until, summary });
+        }
+        self.store.append(&batch)
+    }
+
+    /// The board of the streams that are in play, whose chains must hold.
+    pub fn load(&mut self, now: Timestamp) -> Result<Board> {
+        let mut board = Board { last_number: self.store.last_number()?, ..Board::default() };
+        for stream in self.store.in_play(now)? {
+            self.checked_records(stream)?.iter().for_each(|record| board.apply(record));
+        }
+        Ok(board)
+    }
+
+    /// A stream's records for an engine to act on, so only if its chain holds.
+    pub fn checked_records(&mut self, stream: IncidentId) -> Result<Vec<Record>> {
+        let rows = self.store.rows(Selection::Stream(stream))?;
+        let head = self.store.head(stream)?.unwrap_or_default();
+        if let Chain::Broken { seq, reason } = Chain::check(&rows, Some(&head), false) {
+            return Err(JournalError::Damaged(format!("{stream}, event {seq}: {reason}")));
+        }
+        rows.iter().map(Row::decode).collect()
+    }
+
+    pub fn records(&mut self, stream: IncidentId) -> Result<Vec<Record>> {
+        self.store.rows(Selection::Stream(stream))?.iter().map(Row::decode).collect()
+    }
+
+    /// Some of the records after a cursor, in the order they were stored, and the cursor after them.
+    pub fn records_after(&mut self, cursor: u64) -> Result<(Vec<Record>, u64)> {
+        let rows = self.store.rows(Selection::After { cursor, limit: 500 })?;
+        let records = rows.iter().map(Row::decode).collect::<Result<_>>()?;
+        Ok((records, rows.last().map_or(cursor, |row| row.cursor)))
+    }
+
+    /// What a command with this id has caused, if it was seen before.
+    pub fn records_of_command(&mut self, id: &str) -> Result<Vec<Record>> {
+        self.store.rows(Selection::Command(id))?.iter().map(Row::decode).collect()
+    }
+
+    pub fn attachment(&mut self, stream: IncidentId, seq: u64) -> Result<Option<Attachment>> {
+        self.store.attachment(stream, seq)?.map(|blob| row::decode_attachment(&blob)).transpose()
+    }
+
+    /// A stream's rows as they are stored, with their attachments.
+    pub fn rows(&mut self, stream: IncidentId) -> Result<Vec<Row>> {
+        let mut rows = self.store.rows(Selection::Stream(stream))?;
+        for row in rows.iter_mut().filter(|row| row.attachment_digest.is_some()) {
+            row.attachment = self.store.attachment(stream, row.seq)?;
+        }
+        Ok(rows)
+    }
+
+    pub fn verify(&mut self, stream: IncidentId) -> Result<Chain> {
+        // The head first, since an engine may append between the two reads.
+        let head = self.store.head(stream)?.unwrap_or_default();
+        Ok(Chain::check(&self.rows(stream)?, Some(&head), true))
+    }
+
+    /// Fails if the database finds damage in its own structure.
+    pub fn check_storage(&mut self) -> Result<()> {
+        self.store.check()
+    }
+
+    pub fn streams(&mut self) -> Result<Vec<IncidentId>> {
+        self.store.streams()
+    }
+
+    pub fn in_play(&mut self, now: Timestamp) -> Result<Vec<IncidentId>> {
+        self.store.in_play(now)
+    }
+
+    /// The newest first.
+    pub fn summaries(&mut self, limit: Option<u32>) -> Result<Vec<Summary>> {
+        self.store.summaries(limit.unwrap_or(u32::MAX))
+    }
+
+    pub fn cursor(&mut self) -> Result<u64> {
+        self.store.cursor()
+    }
+}

@@ -1,0 +1,152 @@
+//! An event as it is stored and exported. The hash covers these exact bytes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{JournalError, Result, content};
+use crate::incident::{Attachment, Event, IncidentId, Record};
+use crate::workflow::Entry;
+
+/// Every kind of event is at its first version. A change of shape raises its kind's version, and
+/// `decode` then upcasts the older shape.
+const EVENT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    /// Its place among all rows of one journal. The store assigns it.
+    #[serde(skip)]
+    pub cursor: u64,
+    pub incident: IncidentId,
+    pub seq: u64,
+    pub kind: String,
+    pub version: u32,
+    pub at: String,
+    pub actor: String,
+    pub command_id: Option<String>,
+    /// The event's JSON without its content.
+    pub payload: String,
+    pub content_digest: Option<String>,
+    pub attachment_digest: Option<String>,
+    pub prev_hash: String,
+    pub hash: String,
+    pub content: Option<Blob>,
+    pub attachment: Option<Blob>,
+}
+
+/// Erasable JSON. Without the salt, its digest does not let anyone test a guess.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blob {
+    pub salt: String,
+    pub body: String,
+}
+
+impl Blob {
+    fn new(body: &impl Serialize) -> Result<Self> {
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(unavailable)?;
+        Ok(Self {
+            salt: hex::encode(salt),
+            body: serde_json::to_string(body).map_err(unavailable)?,
+        })
+    }
+
+    pub fn digest(&self) -> String {
+        hash(&[&self.salt, &self.body])
+    }
+}
+
+impl Row {
+    pub(super) fn encode(
+        entry: &Entry,
+        command_id: Option<&str>,
+        prev_hash: String,
+    ) -> Result<Self> {
+        let Record { incident, seq, at, actor, event } = &entry.record;
+        let mut payload = serde_json::to_value(event).map_err(unavailable)?;
+        let contents = content::take_out(&mut payload);
+        let content = (!contents.is_empty()).then(|| Blob::new(&contents)).transpose()?;
+        let attachment = entry.attachment.as_ref().map(Blob::new).transpose()?;
+        let mut row = Self {
+            cursor: 0,
+            incident: *incident,
+            seq: *seq,
+            kind: payload["kind"].as_str().unwrap_or_default().to_owned(),
+            version: EVENT_VERSION,
+            at: at.to_string(),
+            actor: actor.to_string(),
+            command_id: command_id.map(String::from),
+            payload: serde_json::to_string(&payload).map_err(unavailable)?,
+            content_digest: content.as_ref().map(Blob::digest),
+            attachment_digest: attachment.as_ref().map(Blob::digest),
+            prev_hash,
+            hash: String::new(),
+            content,
+            attachment,
+        };
+        row.hash = row.expected_hash();
+        Ok(row)
+    }
+
+    pub(super) fn expected_hash(&self) -> String {
+        hash(&[
+            &self.prev_hash,
+            &self.incident.to_string(),
+            &self.seq.to_string(),
+            &self.kind,
+            &self.version.to_string(),
+            &self.at,
+            &self.actor,
+            self.command_id.as_deref().unwrap_or_default(),
+            &self.payload,
+            self.content_digest.as_deref().unwrap_or_default(),
+            self.attachment_digest.as_deref().unwrap_or_default(),
+        ])
+    }
+
+    pub fn decode(&self) -> Result<Record> {
+        let damaged = |error: &dyn std::fmt::Display| {
+            JournalError::Damaged(format!("{}, event {}: {error}", self.incident, self.seq))
+        };
+        let mut payload: Value = serde_json::from_str(&self.payload).map_err(|e| damaged(&e))?;
+        let contents = self.content.as_ref().map(|blob| serde_json::from_str(&blob.body));
+        content::put_back(
+            &mut payload,
+            contents.transpose().map_err(|e| damaged(&e))?.unwrap_or_default(),
+        );
+        // Well-formed JSON in a shape that this version does not know comes from a newer one.
+        let known = (self.version <= EVENT_VERSION).then(|| serde_json::from_value(payload).ok());
+        Ok(Record {
+            incident: self.incident,
+            seq: self.seq,
+            at: self.at.parse().map_err(|e| damaged(&e))?,
+            actor: self.actor.as_str().into(),
+            event: known.flatten().unwrap_or(Event::Unrecognised),
+        })
+    }
+
+    pub fn decode_attachment(&self) -> Result<Option<Attachment>> {
+        self.attachment.as_ref().map(decode_attachment).transpose()
+    }
+}
+
+pub(super) fn decode_attachment(blob: &Blob) -> Result<Attachment> {
+    serde_json::from_str(&blob.body).map_err(|error| {
+        JournalError::Unavailable(format!(
+            "an attachment is damaged or from a newer guardian: {error}"
+        ))
+    })
+}
+
+fn hash(parts: &[&str]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    hex::encode(hasher.finalize())
+}
+
+fn unavailable(error: impl std::fmt::Display) -> JournalError {
+    JournalError::Unavailable(error.to_string())
+}

@@ -1,0 +1,243 @@
+//! The embedded journal: one private SQLite file.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, params};
+
+use super::row::{Blob, Row};
+use super::store::{Batch, Head, Selection, Store};
+use super::{JournalError, Result};
+use crate::incident::{IncidentId, Summary};
+
+const FILE: &str = "journal.sqlite";
+/// Each runs once, in order. The file's `user_version` counts those that have.
+const MIGRATIONS: [&str; 1] = [include_str!("sqlite.sql")];
+
+const SELECT_ROWS: &str = "
+    SELECT cursor, e.incident, e.seq, kind, version, at, actor, command_id, payload,
+           content_digest, attachment_digest, prev_hash, hash, salt, body
+    FROM events e LEFT JOIN blobs b ON (b.incident, b.seq, b.part) = (e.incident, e.seq, 'content')";
+
+pub struct Sqlite(Connection);
+
+impl From<rusqlite::Error> for JournalError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Damaged(error.to_string())
+            }
+            Some(_) => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl Sqlite {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        // SQLite gives its side files the mode of this one. Closing any handle on a file drops the
+        // process's locks on it, so an existing file is left to SQLite alone.
+        if !path.exists() {
+            let created = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
+            created.map_err(|error| {
+                JournalError::Unavailable(format!("{}: {error}", path.display()))
+            })?;
+        }
+        let (mut connection, version) = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        // With NORMAL, a power cut could lose the start of a call that has gone out.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA secure_delete = ON;",
+        )?;
+        for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+            let transaction = connection.transaction()?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "user_version", done + 1)?;
+            transaction.commit()?;
+        }
+        Ok(Self(connection))
+    }
+
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(FILE);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let (connection, version) = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Ok((version > 0).then_some(Self(connection)))
+    }
+
+    fn column<T: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        values: impl Params,
+    ) -> Result<Vec<T>> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        Ok(statement.query_map(values, |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Row>> {
+        let mut statement = self.0.prepare_cached(&format!("{SELECT_ROWS} WHERE {condition}"))?;
+        Ok(statement.query_map(values, read_row)?.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
+    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() {
+        return Err(JournalError::Unavailable(format!(
+            "{} has format {version}, from a newer guardian; upgrade",
+            path.display()
+        )));
+    }
+    Ok((connection, version))
+}
+
+fn read_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
+    let content = Option::zip(row.get(13)?, row.get(14)?);
+    Ok(Row {
+        cursor: row.get(0)?,
+        incident: IncidentId(row.get(1)?),
+        seq: row.get(2)?,
+        kind: row.get(3)?,
+        version: row.get(4)?,
+        at: row.get(5)?,
+        actor: row.get(6)?,
+        command_id: row.get(7)?,
+        payload: row.get(8)?,
+        content_digest: row.get(9)?,
+        attachment_digest: row.get(10)?,
+        prev_hash: row.get(11)?,
+        hash: row.get(12)?,
+        content: content.map(|(salt, body)| Blob { salt, body }),
+        attachment: None,
+    })
+}
+
+fn insert(connection: &Connection, row: &Row) -> Result<u64> {
+    let sql = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let cursor = connection.prepare_cached(sql)?.insert(params![
+        row.incident.0,
+        row.seq,
+        row.kind,
+        row.version,
+        row.at,
+        row.actor,
+        row.command_id,
+        row.payload,
+        row.content_digest,
+        row.attachment_digest,
+        row.prev_hash,
+        row.hash,
+    ])?;
+    for (part, blob) in [("content", &row.content), ("attachment", &row.attachment)] {
+        if let Some(Blob { salt, body }) = blob {
+            let mut statement =
+                connection.prepare_cached("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)")?;
+            statement.execute(params![row.incident.0, row.seq, part, salt, body])?;
+        }
+    }
+    Ok(cursor.unsigned_abs())
+}
+
+impl Store for Sqlite {
+    fn append(&mut self, batch: &Batch) -> Result<u64> {
+        let transaction =
+            self.0.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        let mut cursor = 0;
+        for row in &batch.rows {
+            cursor = insert(&transaction, row)?;
+        }
+        for index in &batch.index {
+            let summary =
+                index.summary.as_ref().and_then(|summary| serde_json::to_string(summary).ok());
+            let until = index.in_play_until.map(|until| until.as_second());
+            transaction
+                .prepare_cached("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?, ?)")?
+                .execute(params![
+                    index.stream.0,
+                    index.head.seq,
+                    index.head.hash,
+                    until,
+                    summary
+                ])?;
+        }
+        for (stream, seq) in &batch.erased {
+            transaction.execute(
+                "DELETE FROM blobs WHERE incident = ? AND seq < ?",
+                params![stream.0, seq],
+            )?;
+        }
+        transaction.commit()?;
+        if !batch.erased.is_empty() {
+            // Deleted pages are zeroed, but the write-ahead log still holds their old copies.
+            self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        }
+        Ok(cursor)
+    }
+
+    fn head(&mut self, stream: IncidentId) -> Result<Option<Head>> {
+        let mut statement =
+            self.0.prepare_cached("SELECT head_seq, head_hash FROM streams WHERE incident = ?")?;
+        Ok(statement
+            .query_row([stream.0], |row| Ok(Head { seq: row.get(0)?, hash: row.get(1)? }))
+            .optional()?)
+    }
+
+    fn rows(&mut self, selection: Selection<'_>) -> Result<Vec<Row>> {
+        match selection {
+            Selection::Stream(stream) => self.select("e.incident = ? ORDER BY e.seq", [stream.0]),
+            Selection::Command(id) => self.select("command_id = ? ORDER BY cursor", [id]),
+            Selection::After { cursor, limit } => {
+                self.select("cursor > ? ORDER BY cursor LIMIT ?", params![cursor, limit])
+            }
+        }
+    }
+
+    fn attachment(&mut self, stream: IncidentId, seq: u64) -> Result<Option<Blob>> {
+        let sql = "SELECT salt, body FROM blobs WHERE (incident, seq, part) = (?, ?, 'attachment')";
+        let blob = |row: &rusqlite::Row<'_>| Ok(Blob { salt: row.get(0)?, body: row.get(1)? });
+        Ok(self.0.prepare_cached(sql)?.query_row(params![stream.0, seq], blob).optional()?)
+    }
+
+    fn streams(&mut self) -> Result<Vec<IncidentId>> {
+        let sql = "SELECT incident FROM events UNION SELECT incident FROM streams ORDER BY 1";
+        Ok(self.column(sql, [])?.into_iter().map(IncidentId).collect())
+    }
+
+    fn in_play(&mut self, now: Timestamp) -> Result<Vec<IncidentId>> {
+        let sql = "SELECT incident FROM streams WHERE in_play_until >= ?";
+        Ok(self.column(sql, [now.as_second()])?.into_iter().map(IncidentId).collect())
+    }
+
+    fn summaries(&mut self, limit: u32) -> Result<Vec<Summary>> {
+        let sql =
+            "SELECT summary FROM streams WHERE summary IS NOT NULL ORDER BY incident DESC LIMIT ?";
+        let decode = |json: &String| {
+            serde_json::from_str(json).map_err(|e| JournalError::Damaged(e.to_string()))
+        };
+        self.column(sql, [limit])?.iter().map(decode).collect()
+    }
+
+    fn last_number(&mut self) -> Result<u32> {
+        Ok(self
+            .0
+            .query_row("SELECT coalesce(max(incident), 0) FROM events", [], |row| row.get(0))?)
+    }
+
+    fn cursor(&mut self) -> Result<u64> {
+        Ok(self.0.query_row("SELECT coalesce(max(cursor), 0) FROM events", [], |row| row.get(0))?)
+    }
+
+    fn check(&mut self) -> Result<()> {
+        match self.column::<String>("PRAGMA integrity_check(3)", [])?.join("; ") {
+            fine if fine == "ok" => Ok(()),
+            findings => Err(JournalError::Damaged(findings)),
+        }
+    }
+}

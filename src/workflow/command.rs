@@ -1,0 +1,136 @@
+//! What people, timers and finished I/O submit to the core.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Reading;
+use crate::incident::{
+    ActionId, Alert, AlertReport, Attachment, Call, EvidenceId, Exchange, Finding, IncidentId,
+    Intent, ModelCall, Outcome, Proposal, Review, ToolDefinition,
+};
+use crate::text::SafeText;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Intents that bring a call come with its inspection.
+    Person {
+        name: SafeText,
+        intent: Intent,
+        inspection: Option<Box<Inspection>>,
+    },
+    Alerts(Vec<AlertReport>),
+    /// All that a poller or watch has firing. Muted alerts open nothing, and are not resolved.
+    Listing {
+        source: SafeText,
+        firing: Vec<Alert>,
+        muted: BTreeSet<String>,
+    },
+    Repeats(BTreeMap<IncidentId, u64>),
+    OpenFromFiles {
+        subject: SafeText,
+    },
+    /// The finding is redacted and cut to size, and `digest` names its evidence.
+    Evidence {
+        incident: IncidentId,
+        finding: Box<Finding>,
+        digest: String,
+    },
+    Gathered {
+        incident: IncidentId,
+        based_on: u64,
+        neighbours: BTreeSet<SafeText>,
+    },
+    ModelCalled {
+        incident: IncidentId,
+        call: ModelCall,
+        exchange: Exchange,
+    },
+    Plan(Box<PlanResult>),
+    Answer {
+        incident: IncidentId,
+        question: u64,
+        text: SafeText,
+    },
+    /// A queued step's turn has come.
+    Offer {
+        action: ActionId,
+        revision: u32,
+        inspection: Box<Inspection>,
+    },
+    /// Only the gate submits this.
+    Start {
+        action: ActionId,
+        inspection: Box<Inspection>,
+    },
+    Finish {
+        action: ActionId,
+        attempt: String,
+        outcome: Outcome,
+        result: String,
+    },
+    TargetRead {
+        action: ActionId,
+        text: String,
+    },
+    /// A reading for each of `conditions`, in its order.
+    Verify {
+        action: ActionId,
+        readings: Vec<(Condition, Reading)>,
+    },
+    /// No call that an earlier engine started can still be awaited.
+    Restarted,
+    Tick,
+}
+
+/// A service, and the condition on which some of its alerts fired.
+pub type Condition = (SafeText, Option<SafeText>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlanResult {
+    pub incident: IncidentId,
+    pub based_on: u64,
+    pub evidence: BTreeMap<EvidenceId, u64>,
+    pub proposal: Proposal,
+    /// One for each step.
+    pub inspections: Vec<Inspection>,
+}
+
+/// What the outside world says about a call, fetched just before a decision that needs it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inspection {
+    pub call: Call,
+    pub tool: Result<ToolDefinition, SafeText>,
+    pub review: Result<Review, SafeText>,
+    pub log_lines: Vec<SafeText>,
+}
+
+/// Why nothing happened, for the person who asked.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    No(String),
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self::No(reason)
+    }
+}
+
+impl Command {
+    pub fn person(&self) -> Option<&SafeText> {
+        if let Self::Person { name, .. } = self { Some(name) } else { None }
+    }
+
+    /// What is stored beside the command's first event.
+    pub(super) fn into_attachment(self) -> Option<Attachment> {
+        match self {
+            Self::Evidence { finding, .. } => {
+                finding.evidence.map(Box::new).map(Attachment::Evidence)
+            }
+            Self::ModelCalled { exchange, .. } => Some(Attachment::Exchange(exchange)),
+            _ => None,
+        }
+    }
+}

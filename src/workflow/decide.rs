@@ -1,0 +1,158 @@
+//! Sends each command to the rules that answer it.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Command, Context, Events, Refusal, execution, group, person, planning, verify, within,
+};
+use crate::incident::{
+    Action, ActionId, Event, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId, Opening,
+    SlotText,
+};
+use crate::text::SafeText;
+
+pub(super) fn decide(command: &Command, context: Context<'_>) -> Result<Events, Refusal> {
+    Ok(match command {
+        Command::Person { name, intent, inspection } => {
+            person::decide(name, intent, inspection.as_deref(), context)?
+        }
+        Command::Alerts(reports) => group::receive(reports, context),
+        Command::Listing { source, firing, muted } => group::list(source, firing, muted, context),
+        Command::Repeats(counts) => counts
+            .iter()
+            .filter(|(id, _)| context.incident(**id).is_ok())
+            .map(|(id, count)| (*id, Event::AlertsRepeated { count: *count }))
+            .collect(),
+        Command::OpenFromFiles { subject } => within(
+            IncidentId(context.board.last_number + 1),
+            [Event::IncidentOpened { service: context.storable(subject), opening: Opening::Files }],
+        ),
+        Command::Evidence { incident, finding, digest } => {
+            within(*incident, evidence(context.unerased(*incident)?, finding, digest, context))
+        }
+        Command::Gathered { incident, based_on, neighbours } => {
+            gathered(context.incident(*incident)?, *based_on, neighbours, context)
+        }
+        Command::ModelCalled { incident, call, .. } => {
+            within(context.unerased(*incident)?.id, [Event::ModelCalled { call: call.clone() }])
+        }
+        Command::Plan(result) => {
+            let incident = context.incident(result.incident)?;
+            within(incident.id, planning::accept(incident, result, context))
+        }
+        Command::Answer { incident, question, text } => within(
+            context.unerased(*incident)?.id,
+            [Event::QuestionAnswered { question: *question, content: context.storable(text) }],
+        ),
+        Command::Offer { action, revision, inspection } => {
+            let (incident, action) = context.action(*action)?;
+            within(incident.id, planning::unlock(incident, action, *revision, inspection, context))
+        }
+        Command::Start { action, inspection } => {
+            let (incident, action) = context.action(*action)?;
+            within(incident.id, execution::start(incident, action, inspection, context)?)
+        }
+        Command::Finish { action, attempt, outcome, result } => {
+            let (incident, action) = context.action(*action)?;
+            within(
+                incident.id,
+                execution::finish(incident, action, attempt, *outcome, result, context),
+            )
+        }
+        Command::TargetRead { action, text } => within(
+            context.action(*action)?.0.id,
+            [Event::TargetRead { number: action.number, content: context.storable(text) }],
+        ),
+        Command::Verify { action, readings } => {
+            let (incident, action) = context.action(*action)?;
+            within(incident.id, verify::judge(incident, action, readings, context))
+        }
+        Command::Restarted => execution::abandon_all(context),
+        Command::Tick => Vec::new(),
+    })
+}
+
+impl<'a> Context<'a> {
+    /// An incident that this version of guardian may act on.
+    pub(super) fn incident(&self, id: IncidentId) -> Result<&'a Incident, Refusal> {
+        match self.board.incidents.get(&id) {
+            None => {
+                Err(Refusal::NotFound(format!("there is no {id}; `guardian incidents` lists them")))
+            }
+            Some(incident) if incident.read_only => {
+                Err(format!("{id} has events from a newer guardian; upgrade to act on it").into())
+            }
+            Some(incident) => Ok(incident),
+        }
+    }
+
+    /// Work that was under way during an erasure must not bring the content back.
+    pub(super) fn unerased(&self, id: IncidentId) -> Result<&'a Incident, Refusal> {
+        let incident = self.incident(id)?;
+        if incident.erased {
+            Err(format!("the content of {id} was erased").into())
+        } else {
+            Ok(incident)
+        }
+    }
+
+    pub(super) fn action(&self, id: ActionId) -> Result<(&'a Incident, &'a Action), Refusal> {
+        let incident = self.incident(id.incident)?;
+        let action = incident.action(id.number).ok_or_else(|| {
+            let ActionId { incident, number } = id;
+            Refusal::NotFound(format!(
+                "{incident} has no action {number}; `guardian action list {incident}` lists them"
+            ))
+        })?;
+        Ok((incident, action))
+    }
+}
+
+fn evidence(
+    incident: &Incident,
+    finding: &Finding,
+    digest: &str,
+    context: Context<'_>,
+) -> Option<Event> {
+    let known = incident.slot_for(finding);
+    let problem = finding.problem.as_ref().map(|problem| context.storable(problem).cut(2000));
+    let unchanged =
+        |known: &EvidenceSlot| finding.evidence.is_none() || known.content.digest == digest;
+    if known.is_some_and(|known| unchanged(known) && known.content.problem == problem) {
+        return None;
+    }
+    let mut slot = EvidenceSlot {
+        id: known.map_or(EvidenceId(incident.evidence.len() as u32 + 1), |known| known.id),
+        kind: finding.kind,
+        source: finding.source.clone(),
+        subject: finding.subject.clone(),
+        seq: finding.evidence.as_ref().map(|_| incident.seq + 1),
+        at: context.now,
+        took_ms: finding.took_ms,
+        content: SlotText {
+            digest: digest.to_owned(),
+            headline: finding.evidence.as_ref().map(|e| e.headline().cut(500)).unwrap_or_default(),
+            query: context.storable(&finding.query).cut(4000),
+            problem,
+        },
+    };
+    // A source that has gone down leaves its last answer in place, marked with the failure.
+    if let Some(known) = known.filter(|known| slot.seq.is_none() && known.seq.is_some()) {
+        let content = SlotText { problem: slot.content.problem, ..known.content.clone() };
+        slot = EvidenceSlot { content, ..known.clone() };
+    }
+    Some(Event::EvidenceGathered { slot })
+}
+
+fn gathered(
+    incident: &Incident,
+    based_on: u64,
+    neighbours: &BTreeSet<SafeText>,
+    context: Context<'_>,
+) -> Events {
+    let is_news = incident.gather_wanted.is_some() || !neighbours.is_subset(&incident.neighbours);
+    let finished = Event::GatheringFinished { based_on, neighbours: neighbours.clone() };
+    let mut events = within(incident.id, is_news.then_some(finished));
+    events.extend(group::join_neighbours(incident, neighbours, context));
+    events
+}
