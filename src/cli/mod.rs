@@ -1,6 +1,9 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
+mod diagnose;
+mod metrics;
 mod output;
+mod reading;
 mod service;
 mod traces;
 
@@ -37,6 +40,10 @@ struct Global {
 enum Command {
     /// Say where failures begin and what slow requests wait on, from trace files
     Traces(traces::Arguments),
+    /// Compare each service's metrics with its baseline and with yesterday
+    Metrics(metrics::Arguments),
+    /// Name the service at fault, from files of metrics, traces and logs
+    Diagnose(diagnose::Arguments),
     /// Show a service's owner, callers, callees and stores
     Service(service::Arguments),
     /// Print shell completions
@@ -47,6 +54,8 @@ pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     output::exit_code(match command {
         Command::Traces(arguments) => traces::run(&global, &arguments),
+        Command::Metrics(arguments) => metrics::run(&global, &arguments),
+        Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
         Command::Service(arguments) => service::run(&global, &arguments),
         Command::Completions { shell } => completions(shell),
     })

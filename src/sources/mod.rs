@@ -1,9 +1,11 @@
 //! Adapters that fetch telemetry and hand it to the compactors. They only ever read.
 
+pub mod files;
 pub mod http;
 pub mod input;
 #[cfg(test)]
 pub mod mock;
+pub mod telemetry;
 
 use crate::text::SafeText;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Kind, Meaning, Measure, Point, Standard, Unit};
+use super::{Kind, Meaning, Measure, Point, Series, Standard, Unit};
 use crate::text::SafeText;
 
 /// Labels under which sources keep a response's status.
@@ -17,6 +17,31 @@ pub const STATUS_LABELS: [&str; 7] = [
     "http.response.status_code",
     "grpc_code",
 ];
+
+/// One curve for each metric of each service, the implied ones included, without yesterday's points.
+pub fn whole_services(series: &[Series]) -> Vec<Measure> {
+    let mut measures = Measure::all(series);
+    for measure in &mut measures {
+        measure.points.drain(..std::mem::take(&mut measure.earlier));
+    }
+    measures.sort_by(|a, b| a.service.cmp(&b.service));
+    let mut wholes = Vec::new();
+    for own in measures.chunk_by(|a, b| a.service == b.service) {
+        let implied = implied(&Vec::from_iter(own));
+        let groups = by_metric(own.iter().chain(&implied));
+        let requests = best_for(Standard::Requests, &groups);
+        wholes.extend(groups.values().map(|parts| Measure {
+            service: parts[0].service.clone(),
+            metric: parts[0].metric.clone(),
+            labels: BTreeMap::new(),
+            meaning: parts[0].meaning,
+            formula: parts[0].formula.clone(),
+            points: combine(&one_partition(parts, None), &requests),
+            earlier: 0,
+        }));
+    }
+    wholes
+}
 
 /// The parts that cover a metric once: those that have `label`, if one is given, and otherwise the
 /// fewest labels. A source may give a total beside its parts, or split it in several ways.

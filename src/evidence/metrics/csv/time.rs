@@ -24,7 +24,7 @@ static CLOCK: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,

@@ -1,0 +1,164 @@
+//! `guardian metrics`: one flat table for each service, from CSV files or from spans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use anyhow::{Context, bail};
+use clap::Args;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::reading::Reading;
+use super::{Global, output};
+use crate::diagnosis::{Inputs, diagnose};
+use crate::evidence::Window;
+use crate::evidence::metrics::{
+    Breakdown, Comparison, LabelChoice, MetricTable, Series, TableRequest, with_spans,
+};
+use crate::text::table::Table;
+use crate::text::{Redactor, SafeText, human};
+
+const TREND_CELLS: usize = 20;
+/// Older samples are not the baseline, which leaves the day before for the comparison.
+const LONGEST_BASELINE: SignedDuration = SignedDuration::from_hours(6);
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    reading: Reading,
+    /// Show this service alone
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// Break rows down by a label: all its values (`pod`) or chosen ones (`pod=a,b`)
+    #[arg(long, value_name = "LABEL[=VALUES]")]
+    by: Vec<LabelChoice>,
+    /// Count only the series with one of these values, such as one instance's
+    #[arg(long, value_name = "LABEL=VALUES")]
+    only: Vec<LabelChoice>,
+    /// Give each row's meaning and formula
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    services: Vec<MetricTable>,
+}
+
+pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
+    let redactor = &Redactor::default();
+    let hint = arguments.reading.hint()?;
+    let telemetry = arguments.reading.read(false, redactor)?;
+    let inputs =
+        Inputs { series: &telemetry.series, spans: &telemetry.spans, ..Inputs::new(redactor) };
+    let diagnosis = diagnose(&inputs, hint);
+    let series = with_spans(telemetry.series, &telemetry.spans, redactor);
+    let window = window(&series, hint, diagnosis.onset)?;
+    arguments.check_names(&series)?;
+
+    let mut by_service: BTreeMap<SafeText, Vec<Series>> = BTreeMap::new();
+    for one in series {
+        if arguments.service.as_deref().is_none_or(|wanted| one.service == wanted) {
+            by_service.entry(one.service.clone()).or_default().push(one);
+        }
+    }
+    let breakdown = match &arguments.by[..] {
+        [] if global.json => Breakdown::EveryLabel,
+        labels => Breakdown::By(labels.to_vec()),
+    };
+    let table = |(service, series): (SafeText, Vec<Series>)| {
+        let (breakdown, only) = (breakdown.clone(), arguments.only.clone());
+        MetricTable::build(&series, &TableRequest { service, window, breakdown, only })
+    };
+    let mut services: Vec<MetricTable> = by_service.into_iter().map(table).collect();
+    services.sort_by_cached_key(|table| {
+        diagnosis.suspects.iter().position(|one| one.service == table.service).unwrap_or(usize::MAX)
+    });
+    if global.json {
+        return output::print_json(&Report { services });
+    }
+    let Window { start, onset, end } = window;
+    let tables: String = services.iter().map(|table| report(table, arguments.explain)).collect();
+    output::print(format!(
+        "baseline from {start:.0}, compared from {onset:.0} to {end:.0}\n{tables}"
+    ))
+}
+
+/// Where nothing got worse, the last quarter of the data is compared with the rest.
+fn window(
+    series: &[Series],
+    hint: Option<Timestamp>,
+    onset: Option<Timestamp>,
+) -> anyhow::Result<Window> {
+    let times = || series.iter().flat_map(|one| &one.points).map(|point| point.at);
+    let (first, end) = times().min().zip(times().max()).context("every series is empty")?;
+    if let Some(hint) = hint.filter(|hint| !(first..=end).contains(hint)) {
+        bail!("--at {hint:.0} is outside the data, which runs from {first:.0} to {end:.0}");
+    }
+    let last_quarter = end.checked_sub(end.duration_since(first).min(LONGEST_BASELINE) / 4)?;
+    let onset = onset.or(hint).unwrap_or(last_quarter);
+    Ok(Window { start: first.max(onset.saturating_sub(LONGEST_BASELINE)?), onset, end })
+}
+
+impl Arguments {
+    fn check_names(&self, series: &[Series]) -> anyhow::Result<()> {
+        if let Some(service) = &self.service {
+            check("service", service, series.iter().map(|one| &one.service).collect())?;
+        }
+        for LabelChoice { label, values } in self.by.iter().chain(&self.only) {
+            check("label", label, series.iter().flat_map(|one| one.labels.keys()).collect())?;
+            let known = || series.iter().filter_map(|one| one.labels.get(label.as_str())).collect();
+            values.iter().try_for_each(|value| check(label, value, known()))?;
+        }
+        Ok(())
+    }
+}
+
+fn check(kind: &str, wanted: &str, known: BTreeSet<&SafeText>) -> anyhow::Result<()> {
+    match known.into_iter().min_by_key(|name| strsim::levenshtein(name, wanted)) {
+        Some(nearest) if *nearest == wanted => Ok(()),
+        Some(nearest) => bail!("no series has the {kind} {wanted}; the nearest is {nearest}"),
+        None => bail!("no series has a {kind}; name a column like `checkout/cpu_cores{{pod=a}}`"),
+    }
+}
+
+fn report(table: &MetricTable, explain: bool) -> String {
+    let headings =
+        ["METRIC", ">NOW", ">BASELINE", ">YESTERDAY", ">CHANGE", "", "TREND", "YESTERDAY'S"];
+    let has_yesterday = table.rows.iter().any(|row| row.trend.compares_with_yesterday);
+    let mut rows = Table::new(&headings[..headings.len() - usize::from(!has_yesterday)]);
+    let mut legend = Table::new(&["METRIC", "MEANING", "FORMULA"]);
+    for row in &table.rows {
+        let yesterday = row.trend.compares_with_yesterday.then_some(&row.trend.comparison[..]);
+        let curves = sparklines([&row.trend.values, yesterday.unwrap_or_default()]);
+        rows.row(cells(row.name.to_string(), &row.figures).chain(curves));
+        for part in &row.breakdown {
+            let name = format!("  {}={}", part.label, part.value);
+            rows.row(cells(name, &part.figures).chain(sparklines([&part.trend, &[]])));
+        }
+        legend.row([&row.name, &row.meaning, &row.formula].map(SafeText::clone));
+    }
+    let mut text = format!("\n{}   {}\n{rows}", table.service, table.headline());
+    if explain {
+        _ = write!(text, "\n{legend}");
+    }
+    text
+}
+
+fn cells(name: String, figures: &Comparison) -> impl Iterator<Item = String> {
+    let Comparison { now, baseline, yesterday, change, is_notable, .. } = figures;
+    let texts = [now, baseline, yesterday, change].map(|figure| figure.text.to_string());
+    [name].into_iter().chain(texts).chain([if *is_notable { "!" } else { "" }.to_owned()])
+}
+
+/// Both curves on one scale, so that their heights compare. Each cell shows its highest value.
+fn sparklines(curves: [&[Option<f64>]; 2]) -> [String; 2] {
+    let peak = curves.iter().copied().flatten().flatten().copied().reduce(f64::max);
+    curves.map(|curve| {
+        let cells = curve.chunks(curve.len().div_ceil(TREND_CELLS).max(1));
+        let highest = cells.map(|cell| cell.iter().flatten().copied().reduce(f64::max));
+        let mut line = human::sparkline(highest.chain([peak]));
+        line.pop();
+        line
+    })
+}

@@ -1,0 +1,76 @@
+//! The options and the reading that `metrics` and `diagnose` share.
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::output::{self, UsageError};
+use crate::evidence::metrics::{CsvOptions, DateOrder, parse_time};
+use crate::sources::telemetry::{Reader, Telemetry};
+use crate::text::Redactor;
+
+#[derive(Args)]
+pub struct Reading {
+    /// Files, folders or `-`. Each file is known by its content
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// When the alert fired. The onset is looked for at or before it
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// The zone of times that name none, such as Europe/Berlin
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone)]
+    timezone: TimeZone,
+    /// How to read a date like 01/02/2026 when no other date settles it
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<Order>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
+    jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text)
+}
+
+impl Reading {
+    fn csv(&self) -> CsvOptions {
+        let date_order = self.date_order.map(|order| match order {
+            Order::DayFirst => DateOrder::DayFirst,
+            Order::MonthFirst => DateOrder::MonthFirst,
+        });
+        CsvOptions { zone: self.timezone.clone(), date_order }
+    }
+
+    pub fn hint(&self) -> Result<Option<Timestamp>, UsageError> {
+        let parse = |text: &String| {
+            parse_time(text, &self.csv()).ok_or_else(|| {
+                UsageError(format!(
+                    "--at {text} is not a time like 2026-03-01T12:00:00Z or Unix seconds"
+                ))
+            })
+        };
+        self.at.as_ref().map(parse).transpose()
+    }
+
+    /// What was skipped is noted on standard error.
+    pub fn read(&self, with_logs: bool, redactor: &Redactor) -> anyhow::Result<Telemetry> {
+        let logs_as_of = with_logs.then(Timestamp::now);
+        let telemetry = Reader { csv: &self.csv(), redactor, logs_as_of }.read(&self.paths)?;
+        telemetry.notes.iter().for_each(output::note);
+        let Telemetry { series, spans, logs, .. } = &telemetry;
+        if series.is_empty() && spans.is_empty() && logs.events.is_empty() {
+            let kinds =
+                if with_logs { "metrics, traces or logs with times" } else { "metrics or traces" };
+            bail!(
+                "found no {kinds}; a metrics file is CSV with a header like `time,checkout/latency_ms`"
+            );
+        }
+        Ok(telemetry)
+    }
+}

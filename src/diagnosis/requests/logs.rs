@@ -1,0 +1,182 @@
+//! Log records: errors that are new or surge, and ordinary lines as the steps of their requests.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::{Fault, Names, Requests, Step};
+use crate::diagnosis::finding::{Clue, Finding};
+use crate::diagnosis::shift::{Rise, beyond};
+use crate::diagnosis::{Evidence, Reason};
+use crate::evidence::logs::Level;
+use crate::evidence::traces::Trace;
+use crate::text::{SafeText, human};
+
+/// An error surges at this multiple of its usual rate.
+const SURGE_FACTOR: f64 = 4.0;
+const MOST_STRENGTH: f64 = 4.0;
+const LONGEST_QUOTE: usize = 120;
+
+/// Log records, reduced to what the ranking reads.
+#[derive(Debug, Default)]
+pub struct LogEvents {
+    pub events: Vec<LogEvent>,
+    pub services: Vec<SafeText>,
+    pub templates: Vec<SafeText>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LogEvent {
+    pub at: Timestamp,
+    /// A place in [`LogEvents::services`].
+    pub service: u32,
+    /// A place in [`LogEvents::templates`].
+    pub template: u32,
+    pub level: Option<Level>,
+    /// The trace id's value.
+    pub trace: Option<u128>,
+}
+
+#[derive(Default)]
+pub struct ErrorLogs {
+    /// By service and template.
+    errors: BTreeMap<(usize, usize), Vec<Occurrence>>,
+    /// The times of all records, and of those that are no error.
+    times: Vec<Timestamp>,
+    ordinary: Vec<Timestamp>,
+    first_by_service: HashMap<usize, Timestamp>,
+}
+
+struct Occurrence {
+    at: Timestamp,
+    /// Among all records.
+    place: usize,
+    visit: Option<usize>,
+}
+
+impl Requests {
+    pub(super) fn add_logs<'a>(
+        &mut self,
+        logs: &'a LogEvents,
+        traces: &[Trace],
+        names: &mut Names<'a>,
+    ) {
+        let services: Vec<usize> = logs.services.iter().map(|name| names.place(&**name)).collect();
+        let templates: Vec<usize> =
+            logs.templates.iter().map(|text| names.place(&**text)).collect();
+        let mut visits: HashMap<(u128, usize), Vec<usize>> = HashMap::default();
+        for (place, visit) in self.visits.iter().enumerate() {
+            visits.entry((traces[visit.trace].id.value(), visit.service)).or_default().push(place);
+        }
+        let mut events: Vec<&LogEvent> = logs.events.iter().collect();
+        events.sort_by_key(|event| event.at);
+        let mut is_logged = vec![false; traces.len()];
+        for (place, event) in events.into_iter().enumerate() {
+            let (service, template) =
+                (services[event.service as usize], templates[event.template as usize]);
+            let candidates = event.trace.and_then(|trace| visits.get(&(trace, service)));
+            let visit = candidates.and_then(|candidates| self.nearest(candidates, event.at));
+            let logs = &mut self.error_logs;
+            logs.times.push(event.at);
+            logs.first_by_service.entry(service).or_insert(event.at);
+            if event.level >= Some(Level::Error) {
+                let at = visit.map_or(event.at, |visit| self.visits[visit].at);
+                logs.errors.entry((service, template)).or_default().push(Occurrence {
+                    at,
+                    place,
+                    visit,
+                });
+            } else {
+                logs.ordinary.push(event.at);
+                visit
+                    .into_iter()
+                    .for_each(|visit| self.visits[visit].steps.push(Step::Log { template }));
+            }
+            match visit {
+                Some(visit) => is_logged[self.visits[visit].trace] = true,
+                None => self.times.push(event.at),
+            }
+        }
+        self.visits.iter_mut().for_each(|visit| visit.is_logged = is_logged[visit.trace]);
+        self.services.extend(self.error_logs.first_by_service.keys());
+    }
+
+    fn nearest(&self, visits: &[usize], time: Timestamp) -> Option<usize> {
+        let time_ns = time.as_nanosecond();
+        visits.iter().copied().min_by_key(|visit| {
+            let (start_ns, end_ns) = self.visits[*visit].during_ns;
+            (i128::from(start_ns) - time_ns).max(time_ns - i128::from(end_ns))
+        })
+    }
+
+    pub(super) fn new_errors(&self, split: Timestamp) -> Vec<Fault> {
+        let logs = &self.error_logs;
+        let Some(exposure) = logs.exposure(split) else { return Vec::new() };
+        let count_before = |all: &[Occurrence]| all.iter().filter(|one| one.at < split).count();
+        let known = logs.errors.iter().filter(|(_, all)| count_before(all) > 0);
+        let known: BTreeSet<usize> = known.map(|((_, template), _)| *template).collect();
+        let fault = |(&(service, template), all): (&(usize, usize), &Vec<Occurrence>)| {
+            let before = count_before(all);
+            let (after, expected) = (all.len() - before, before as f64 * exposure);
+            if (after as f64) < SURGE_FACTOR * expected {
+                return None;
+            }
+            // An error says less if it was about already, or if there is nothing to compare with.
+            let is_fresh = !known.contains(&template) && logs.first_by_service[&service] < split;
+            // A short baseline may simply have missed it.
+            let trust = beyond(after as f64 / exposure, 0.5) * if is_fresh { 1.0 } else { 0.5 };
+            let visits: Vec<_> =
+                all.iter().filter(|one| one.at >= split).filter_map(|one| one.visit).collect();
+            let hits: Vec<_> = all.iter().map(|one| (one.place, one.at)).collect();
+            let (service, template) = (&self.names[service], &self.names[template]);
+            let finding = Finding {
+                service: service.clone(),
+                clue: Clue::ErrorLog,
+                strength: error_log_strength(after, expected) * trust,
+                // Within traces, the fallout is told apart request by request instead.
+                is_inherited: visits.is_empty(),
+                // Errors are a sliver of all lines even in an outage, so their share says nothing.
+                rise: Rise::among(&hits, logs.times.len())
+                    .map(|rise| Rise { clarity: 1.0 - expected / after as f64, ..rise }),
+                reason: error_log_reason(service, template, before, after),
+            };
+            (finding.strength > 0.0).then_some(Fault { finding, visits })
+        };
+        logs.errors.iter().filter_map(fault).collect()
+    }
+}
+
+impl ErrorLogs {
+    /// How many baselines the incident amounts to, by time or by ordinary lines, whichever is more.
+    fn exposure(&self, split: Timestamp) -> Option<f64> {
+        let (first, last) = (*self.times.first()?, *self.times.last()?);
+        let by_time = last.duration_since(split).div_duration_f64(split.duration_since(first));
+        let before = self.ordinary.partition_point(|time| *time < split);
+        let by_lines = (self.ordinary.len() - before) as f64 / before.max(1) as f64;
+        (first < split && split <= last).then_some(by_time.max(by_lines))
+    }
+}
+
+/// One stray error is no evidence; more count in doublings over what the baseline would give.
+pub fn error_log_strength(count: usize, expected: f64) -> f64 {
+    (count as f64 / (1.0 + expected)).log2().clamp(0.0, MOST_STRENGTH)
+}
+
+pub fn error_log_reason(
+    service: &SafeText,
+    template: &SafeText,
+    before: usize,
+    after: usize,
+) -> Reason {
+    let earlier = match before {
+        0 => "never before".to_owned(),
+        _ => format!("{} in the baseline", human::counted(before as u64, "time")),
+    };
+    let times = human::counted(after as u64, "time");
+    Reason {
+        text: format!("logged \"{}\" {times}, and {earlier}", template.one_line(LONGEST_QUOTE))
+            .into(),
+        evidence: Evidence::LogPattern { service: service.clone(), template: template.clone() },
+    }
+}

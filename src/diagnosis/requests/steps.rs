@@ -1,0 +1,206 @@
+//! Work that no longer happens. A swallowed exception or an early return leaves no error, but the
+//! spans, calls and log lines that always went together in the baseline come apart.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::{Fault, Requests, Step, Visit};
+use crate::diagnosis::finding::{Clue, Finding};
+use crate::diagnosis::shift::{Rise, Tally};
+use crate::diagnosis::{Evidence, Reason};
+use crate::text::human;
+
+/// Pairs are counted among a service's commonest steps only, which bounds the work.
+const MOST_STEPS: usize = 128;
+/// A step accompanies another when it is absent in at most this share of the baseline.
+const MOST_USUAL_ABSENCE: f64 = 0.05;
+const LEAST_NEW_ABSENCE: f64 = 0.15;
+const MOST_STRENGTH: f64 = 5.0;
+const LONGEST_QUOTE: usize = 80;
+
+/// One service's complete visits, grouped by the steps that they took.
+pub struct Routes {
+    service: usize,
+    steps: Vec<Step>,
+    routes: Vec<Route>,
+}
+
+struct Route {
+    /// Places in the service's steps, in order.
+    taken: Vec<usize>,
+    is_logged: bool,
+    visits: Vec<usize>,
+}
+
+/// Visits that take the `anchor` step used to take the `absent` one too.
+#[derive(Clone, Copy)]
+struct Lapse {
+    anchor: usize,
+    absent: usize,
+    before: Tally,
+    after: Tally,
+    surprise: f64,
+}
+
+impl Routes {
+    pub fn of(visits: &mut [Visit]) -> Vec<Self> {
+        let mut by_service: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (place, visit) in visits.iter_mut().enumerate().filter(|(_, visit)| visit.is_complete) {
+            visit.steps.sort_unstable();
+            visit.steps.dedup();
+            by_service.entry(visit.service).or_default().push(place);
+        }
+        by_service.into_iter().map(|(service, own)| Self::new(service, &own, visits)).collect()
+    }
+
+    fn new(service: usize, own: &[usize], visits: &[Visit]) -> Self {
+        let mut counts: HashMap<Step, usize> = HashMap::default();
+        let mut groups: BTreeMap<(&[Step], bool), Vec<usize>> = BTreeMap::new();
+        for place in own {
+            let Visit { steps, is_logged, .. } = &visits[*place];
+            groups.entry((steps, *is_logged)).or_default().push(*place);
+            steps.iter().for_each(|step| *counts.entry(*step).or_default() += 1);
+        }
+        let mut steps: Vec<Step> = counts.keys().copied().collect();
+        steps.sort_unstable_by_key(|step| (usize::MAX - counts[step], *step));
+        steps.truncate(MOST_STEPS);
+        steps.sort_unstable();
+        let route = |((taken, is_logged), visits): ((&[Step], bool), _)| {
+            let taken = taken.iter().filter_map(|step| steps.binary_search(step).ok()).collect();
+            Route { taken, is_logged, visits }
+        };
+        let routes = groups.into_iter().map(route).collect();
+        Self { service, steps, routes }
+    }
+
+    /// Whether a route could have shown a step: log lines only count where logs were kept.
+    fn could_show(&self, route: &Route, step: usize) -> bool {
+        route.is_logged || !matches!(self.steps[step], Step::Log { .. })
+    }
+
+    fn clearest_lapse(&self, visits: &[Visit], split: Timestamp) -> Option<Lapse> {
+        let size = self.steps.len();
+        let mut tallies = vec![[Tally::default(); 2]; size * size];
+        for route in &self.routes {
+            let before = route.visits.partition_point(|visit| visits[*visit].at < split);
+            for step in (0..size).filter(|step| self.could_show(route, *step)) {
+                let is_absent = route.taken.binary_search(&step).is_err();
+                for anchor in &route.taken {
+                    let counts = [before, route.visits.len() - before];
+                    for (tally, count) in tallies[step * size + anchor].iter_mut().zip(counts) {
+                        tally.chances += count;
+                        tally.hits += if is_absent { count } else { 0 };
+                    }
+                }
+            }
+        }
+        let lapses = tallies.into_iter().enumerate().filter(|(_, [before, after])| {
+            before.chances >= 3
+                && before.share() <= MOST_USUAL_ABSENCE
+                && after.hits >= 2
+                && after.share() >= LEAST_NEW_ABSENCE
+        });
+        let lapses = lapses.map(|(pair, [before, after])| {
+            let surprise = after.surprise(before);
+            Lapse { anchor: pair % size, absent: pair / size, before, after, surprise }
+        });
+        lapses.rev().max_by(|a, b| a.surprise.total_cmp(&b.surprise))
+    }
+
+    /// The visits that took the anchor, in time order, and whether each lacks the other step.
+    fn chances(&self, lapse: &Lapse) -> Vec<(usize, bool)> {
+        let anchored = self.routes.iter().filter(|route| {
+            route.taken.contains(&lapse.anchor) && self.could_show(route, lapse.absent)
+        });
+        let mut chances = Vec::new();
+        for route in anchored {
+            let is_absent = !route.taken.contains(&lapse.absent);
+            chances.extend(route.visits.iter().map(|visit| (*visit, is_absent)));
+        }
+        chances.sort_unstable();
+        chances
+    }
+}
+
+impl Requests {
+    pub(super) fn missing_steps(&self, split: Timestamp) -> Vec<Fault> {
+        self.routes.iter().filter_map(|routes| self.missing_step(routes, split)).collect()
+    }
+
+    fn missing_step(&self, routes: &Routes, split: Timestamp) -> Option<Fault> {
+        let lapse = routes.clearest_lapse(&self.visits, split).filter(|one| one.surprise >= 2.0)?;
+        let chances = routes.chances(&lapse);
+        let is_new =
+            |(visit, is_absent): &&(usize, bool)| *is_absent && self.visits[*visit].at >= split;
+        let visits: Vec<usize> = chances.iter().filter(is_new).map(|(visit, _)| *visit).collect();
+        let text = format!(
+            "{} of {} requests that {} no longer {}; before, {} of {} left it out",
+            human::count(lapse.after.hits as u64),
+            human::count(lapse.after.chances as u64),
+            self.describe(routes.steps[lapse.anchor]),
+            self.describe(routes.steps[lapse.absent]),
+            human::count(lapse.before.hits as u64),
+            human::count(lapse.before.chances as u64),
+        );
+        let service = self.names[routes.service].clone();
+        let trace_id = self.trace_of(visits.get(visits.len() / 2));
+        let finding = Finding {
+            service: service.clone(),
+            clue: Clue::MissingStep,
+            strength: (1.5 * lapse.surprise.log2()).min(MOST_STRENGTH),
+            is_inherited: false,
+            rise: Rise::find(
+                chances.iter().map(|(visit, absent)| (self.visits[*visit].at, *absent)),
+            ),
+            reason: Reason {
+                text: text.into(),
+                evidence: Evidence::FailingTraces { service, trace_id },
+            },
+        };
+        Some(Fault { finding, visits })
+    }
+
+    fn describe(&self, step: Step) -> String {
+        let name = |name: usize| self.names[name].one_line(LONGEST_QUOTE);
+        match step {
+            Step::Call { service, operation } => {
+                format!("call {} {}", name(service), name(operation))
+            }
+            Step::Span { operation } => format!("run {}", name(operation)),
+            Step::Log { template } => format!("log \"{}\"", name(template)),
+        }
+    }
+
+    /// A wrong answer makes the caller stop short, and leaves no mark on the service that gave it.
+    pub(super) fn last_called(&self, lapses: &[Fault]) -> Vec<Finding> {
+        let mut findings: BTreeMap<usize, Finding> = BTreeMap::new();
+        for Fault { finding, visits } in lapses {
+            let mut by_callee: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            for last in visits.iter().filter_map(|visit| self.visits[*visit].last_called) {
+                by_callee.entry(self.visits[last].service).or_default().push(last);
+            }
+            for (callee, calls) in by_callee {
+                let service = self.names[callee].clone();
+                let requests = human::counted(calls.len() as u64, "request");
+                let text = format!(
+                    "{} stops short right after calling it, in {requests}",
+                    finding.service
+                );
+                let trace_id = self.trace_of(calls.first());
+                let evidence = Evidence::FailingTraces { service: service.clone(), trace_id };
+                let first = Finding {
+                    service,
+                    clue: Clue::LastCalled,
+                    strength: 0.0,
+                    reason: Reason { text: text.into(), evidence },
+                    ..finding.clone()
+                };
+                findings.entry(callee).or_insert(first).strength +=
+                    finding.strength * calls.len() as f64 / visits.len() as f64;
+            }
+        }
+        findings.into_values().collect()
+    }
+}

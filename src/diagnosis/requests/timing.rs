@@ -1,0 +1,132 @@
+//! Where requests now spend time that they did not before. Time that a span spends waiting on its
+//! children is theirs, so callers do not inherit these findings.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{Requests, Sample, Timed};
+use crate::diagnosis::finding::{Clue, Finding};
+use crate::diagnosis::shift::{Rise, Tally, Usual, beyond};
+use crate::diagnosis::{Evidence, Reason};
+use crate::evidence::metrics::statistics::mean;
+use crate::text::human;
+
+const FEWEST_BASELINE_SAMPLES: usize = 3;
+/// The incident's level is this quantile, so that a fault in one instance of a few still shows.
+const INCIDENT_QUANTILE: f64 = 0.75;
+const LEAST_SPREAD: f64 = 0.1;
+const MOST_DOUBLINGS: f64 = 10.0;
+
+#[derive(Clone, Copy)]
+struct Slowdown<'a> {
+    samples: &'a [Sample],
+    before_ms: f64,
+    /// The incident's sample at its level.
+    typical: Sample,
+    strength: f64,
+}
+
+impl Requests {
+    pub(super) fn slow_work(&self, split: Timestamp) -> Vec<Finding> {
+        let is_link = |timed: &Timed| matches!(timed, Timed::Link { .. });
+        let links = self.timings.iter().filter(|(timed, _)| is_link(timed));
+        // Links are alike, so together they are the baseline of one that was rarely used.
+        let all_links: Vec<Sample> =
+            links.flat_map(|(_, all)| halves(all, split).0).copied().collect();
+
+        let mut findings = Vec::new();
+        let mut by_end: BTreeMap<usize, Vec<(usize, usize, Slowdown)>> = BTreeMap::new();
+        for (timed, samples) in &self.timings {
+            let fallback = if is_link(timed) { &all_links[..] } else { &[] };
+            let Some(slowdown) = Slowdown::of(samples, split, fallback) else { continue };
+            match *timed {
+                Timed::Own { service, operation } => {
+                    let what = format!("{} itself takes", self.names[operation]);
+                    findings.extend(self.slow(service, Clue::OwnTime, &what, slowdown));
+                }
+                Timed::Link { caller, callee } => {
+                    for end in [caller, callee] {
+                        by_end.entry(end).or_default().push((caller, callee, slowdown));
+                    }
+                }
+            }
+        }
+        findings.extend(by_end.iter().filter_map(|(end, links)| self.slow_links(*end, links)));
+        findings
+    }
+
+    /// A slow link is the fault of the end whose other links are slow too, and else of the callee.
+    fn slow_links(&self, service: usize, links: &[(usize, usize, Slowdown)]) -> Option<Finding> {
+        let agreement = |inbound_only: bool, doubt: f64| {
+            let chosen = links.iter().filter(|(_, callee, _)| !inbound_only || *callee == service);
+            let strengths: Vec<f64> = chosen.map(|(.., slowdown)| slowdown.strength).collect();
+            mean(strengths.iter().copied())
+                .map_or(0.0, |all| all * (1.0 - doubt / strengths.len() as f64))
+        };
+        let strength = agreement(true, 0.3).max(agreement(false, 0.6));
+        let (caller, callee, slowest) =
+            links.iter().max_by(|a, b| a.2.strength.total_cmp(&b.2.strength))?;
+        let what = format!("calls from {} into {} wait", self.names[*caller], self.names[*callee]);
+        self.slow(service, Clue::SlowLinks, &what, Slowdown { strength, ..*slowest })
+    }
+
+    fn slow(&self, service: usize, clue: Clue, what: &str, slowdown: Slowdown) -> Option<Finding> {
+        let Slowdown { samples, before_ms, typical, strength } = slowdown;
+        if strength <= super::FAINTEST {
+            return None;
+        }
+        let divide = (level(before_ms) + level(typical.milliseconds)) / 2.0;
+        let (after, before) = (human::millis(typical.milliseconds), human::millis(before_ms));
+        let (service, trace_id) =
+            (self.names[service].clone(), self.trace_of(Some(&typical.visit)));
+        Some(Finding {
+            service: service.clone(),
+            clue,
+            strength,
+            is_inherited: false,
+            rise: Rise::find(samples.iter().map(|one| (one.at, level(one.milliseconds) > divide))),
+            reason: Reason {
+                text: format!("{what} {after}, up from {before}").into(),
+                evidence: Evidence::SlowTraces { service, trace_id },
+            },
+        })
+    }
+}
+
+impl<'a> Slowdown<'a> {
+    fn of(samples: &'a [Sample], split: Timestamp, fallback: &[Sample]) -> Option<Self> {
+        let (own, incident) = halves(samples, split);
+        let baseline =
+            [own, fallback].into_iter().find(|all| all.len() >= FEWEST_BASELINE_SAMPLES)?;
+        if incident.len() < 2 {
+            return None;
+        }
+        let usual = Usual::of(baseline.iter().map(|sample| level(sample.milliseconds)))?;
+        let place = ((incident.len() - 1) as f64 * INCIDENT_QUANTILE) as usize;
+        let by_time = |a: &Sample, b: &Sample| a.milliseconds.total_cmp(&b.milliseconds);
+        let typical = *incident.to_vec().select_nth_unstable_by(place, by_time).1;
+        let doublings = level(typical.milliseconds) - usual.median;
+        let divide_ms = milliseconds(usual.median + doublings * 0.75);
+        let slow = |all: &[Sample]| Tally {
+            hits: all.iter().filter(|sample| sample.milliseconds > divide_ms).count(),
+            chances: all.len(),
+        };
+        let trust = beyond(doublings / usual.spread.max(LEAST_SPREAD), 2.0)
+            * beyond(slow(incident).surprise(slow(baseline)), 1.5);
+        let strength = doublings.clamp(0.0, MOST_DOUBLINGS) * trust;
+        Some(Self { samples, before_ms: milliseconds(usual.median), typical, strength })
+    }
+}
+
+fn halves(samples: &[Sample], split: Timestamp) -> (&[Sample], &[Sample]) {
+    samples.split_at(samples.partition_point(|sample| sample.at < split))
+}
+
+fn level(milliseconds: f64) -> f64 {
+    (milliseconds + 10.0).log2()
+}
+
+fn milliseconds(level: f64) -> f64 {
+    (level.exp2() - 10.0).max(0.0)
+}

@@ -1,0 +1,117 @@
+//! Walks the paths that a person gave, and tells logs, traces and metrics apart by their content.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use super::input::{self, Input};
+use crate::evidence::{logs, metrics, traces};
+use crate::text::human;
+
+/// How much of a file is read to tell what it holds.
+const HEAD_BYTES: u64 = 64 << 10;
+const MAX_FILES: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Logs,
+    Traces,
+    Metrics,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub logs: Vec<PathBuf>,
+    pub traces: Vec<PathBuf>,
+    pub metrics: Vec<PathBuf>,
+    /// Standard input and pipes. They can be read only once, so they have not been looked at.
+    pub streams: Vec<PathBuf>,
+    /// What was skipped, and why.
+    pub notes: Vec<String>,
+}
+
+/// A path that was named must be readable. Inside a folder, what is not is skipped with a note,
+/// and hidden files without one. A file that is reached twice counts once.
+pub fn survey(paths: &[PathBuf]) -> anyhow::Result<Survey> {
+    let mut survey = Survey::default();
+    let mut seen = HashSet::new();
+    let mut pending: Vec<(PathBuf, bool)> = paths.iter().rev().map(|p| (p.clone(), true)).collect();
+    while let Some((path, is_named)) = pending.pop() {
+        match survey.visit(&path, is_named, &mut seen) {
+            Ok(inside) => pending.extend(inside.into_iter().rev().map(|path| (path, false))),
+            Err(error) if is_named => return Err(error).context(path.display().to_string()),
+            Err(error) => survey.skip(&path, error),
+        }
+        if seen.len() > MAX_FILES {
+            let most = human::count(MAX_FILES as u64);
+            bail!("there are more than {most} files; name the folders or files that matter");
+        }
+    }
+    Ok(survey)
+}
+
+impl Survey {
+    /// Files a path under its content, or gives what a folder holds.
+    fn visit(
+        &mut self,
+        path: &Path,
+        is_named: bool,
+        seen: &mut HashSet<PathBuf>,
+    ) -> io::Result<Vec<PathBuf>> {
+        let kind =
+            if path == Path::new("-") { None } else { Some(fs::metadata(path)?.file_type()) };
+        match kind.filter(|kind| kind.is_dir() || kind.is_file()) {
+            None if is_named => self.streams.push(path.to_owned()),
+            None => self.skip(path, "it is not a regular file"),
+            Some(_) if !seen.insert(fs::canonicalize(path)?) => {}
+            Some(kind) if kind.is_dir() => return entries(path),
+            Some(_) => match open(path)?.0 {
+                Some(Content::Logs) => self.logs.push(path.to_owned()),
+                Some(Content::Traces) => self.traces.push(path.to_owned()),
+                Some(Content::Metrics) => self.metrics.push(path.to_owned()),
+                None => self.skip(path, "it holds no logs, traces or metrics"),
+            },
+        }
+        Ok(Vec::new())
+    }
+
+    fn skip(&mut self, path: &Path, cause: impl std::fmt::Display) {
+        self.notes.push(format!("{}: skipped: {cause}", path.display()));
+    }
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// What a file or a stream holds, and the whole of it to read.
+pub fn open(path: &Path) -> io::Result<(Option<Content>, Input)> {
+    let mut rest = input::open(path)?;
+    let mut head = Vec::new();
+    // A compressed file that was cut off still shows what it holds, and its reader reports the cut.
+    match rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head) {
+        Err(error) if head.is_empty() => Err(error),
+        _ => Ok((content(&head), Box::new(Cursor::new(head).chain(rest)))),
+    }
+}
+
+fn content(head: &[u8]) -> Option<Content> {
+    if traces::looks_like_traces(head) {
+        Some(Content::Traces)
+    } else if metrics::is_csv(head) {
+        Some(Content::Metrics)
+    } else {
+        logs::looks_like_log(head).then_some(Content::Logs)
+    }
+}
