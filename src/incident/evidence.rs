@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::EvidenceId;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::metrics::MetricTable;
 use crate::text::SafeText;
 
 /// What the person and the model both see. It is stored beside its event and loaded on demand.
@@ -11,6 +13,8 @@ use crate::text::SafeText;
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     Text(TextEvidence),
+    Metrics(MetricTable),
+    Suspects(Diagnosis),
 }
 
 /// Evidence with no compactor of its own: a read query's result, pod state, source lines.
@@ -80,6 +84,8 @@ impl Evidence {
     pub fn headline(&self) -> SafeText {
         match self {
             Self::Text(evidence) => evidence.title.clone(),
+            Self::Metrics(table) => table.headline().into(),
+            Self::Suspects(diagnosis) => diagnosis.headline().into(),
         }
     }
 
@@ -88,6 +94,8 @@ impl Evidence {
         match self {
             // JSON escapes can double the text.
             Self::Text(evidence) => evidence.text = evidence.within(max_bytes / 2).into(),
+            Self::Metrics(table) => table.fit(max_bytes),
+            Self::Suspects(diagnosis) => diagnosis.fit(max_bytes),
         }
     }
 
@@ -95,6 +103,8 @@ impl Evidence {
     pub fn for_model(&self, budget: usize) -> String {
         match self {
             Self::Text(evidence) => evidence.within(budget),
+            Self::Metrics(table) => table.for_model(budget),
+            Self::Suspects(diagnosis) => diagnosis.for_model(budget),
         }
     }
 }
