@@ -110,7 +110,7 @@ fn search(source: &dyn Source, hint: Option<Timestamp>) -> Option<View> {
     let found = dated.max_by(|a, b| merit(a).total_cmp(&merit(b)));
     match (found, at_hint) {
         (Some(found), Some(at_hint)) => {
-            let is_clear = found.clarity >= 1.5.max(at_hint.clarity * 0.9);
+            let is_clear = found.clarity >= 1.5_f64.max(at_hint.clarity * 0.9);
             Some(if is_clear { found } else { at_hint })
         }
         (None, None) => Some(View::at(source, at_share(0.25))),
