@@ -10,6 +10,7 @@ mod gate;
 mod health;
 mod incident;
 mod journal;
+mod mcp;
 mod policy;
 mod sources;
 mod text;

@@ -4,6 +4,7 @@ mod mistake;
 pub mod places;
 mod secret;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -13,6 +14,7 @@ pub use mistake::Mistake;
 pub use secret::Secret;
 
 use crate::alerts::AlertSettings;
+use crate::mcp::{self, ServerSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
 use crate::sources::input;
 use crate::text::{RedactionSettings, Redactor, SafeText};
@@ -31,6 +33,7 @@ pub struct Config {
     pub actions: ActionSettings,
     pub verify: VerifySettings,
     pub redaction: RedactionSettings,
+    pub mcp: BTreeMap<String, ServerSettings>,
     pub allow: Vec<Spanned<Rule>>,
 }
 
@@ -50,6 +53,7 @@ impl Config {
         let mut config: Self =
             toml::from_str(text).map_err(|error| mistake(error.span(), error.message()))?;
         config.validate().map_err(|(span, message)| mistake(Some(span), &message))?;
+        config.link_servers().map_err(|(span, message)| mistake(Some(span), &message))?;
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         config.folder = whole.parent().map(Path::to_path_buf).unwrap_or_default();
         Ok(config)
@@ -68,6 +72,20 @@ impl Config {
             headless,
             redactor: self.redactor(),
         }
+    }
+
+    /// Every tool must name a server, and each server learns which of its tools are reads.
+    fn link_servers(&mut self) -> Result<(), (std::ops::Range<usize>, String)> {
+        for spanned in &self.allow {
+            let (rule, place) = (spanned.get_ref(), |message| (spanned.span(), message));
+            for tool in [&rule.tool].into_iter().chain(rule.undo.iter().map(|u| &u.restore.tool)) {
+                mcp::server_of(&mut self.mcp, tool).map_err(place)?;
+            }
+            for read in rule.reads() {
+                mcp::server_of(&mut self.mcp, &read.tool).map_err(place)?.permit_read(&read.tool);
+            }
+        }
+        Ok(())
     }
 
     /// Checks what the types cannot. An error carries its place in the file.

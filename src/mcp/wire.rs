@@ -1,0 +1,85 @@
+//! What guardian's client and its own servers add to the protocol, and how a result reads as text.
+
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::form_urlencoded;
+
+use crate::incident::Arguments;
+use crate::text::human;
+
+/// The experimental capability of a server that offers reviews.
+pub const REVIEW_CAPABILITY: &str = "guardian/review";
+/// In a call's `_meta`: the state that the approver saw.
+pub const PRECONDITION: &str = "guardian/precondition";
+/// In a call's `_meta`: an idempotency key.
+pub const ATTEMPT: &str = "guardian/attempt";
+/// In an error result's `_meta`: the server cannot tell whether the change was made.
+pub const UNCERTAIN: &str = "guardian/uncertain";
+
+const REVIEW_URI: &str = "guardian://review?";
+const MAX_RESULT_BYTES: usize = 256 * 1024;
+
+/// What a server says of a call before it is made.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preview {
+    pub precondition: Option<Value>,
+    pub diff: Option<String>,
+    pub warnings: Vec<String>,
+    pub undo: Option<Reversal>,
+}
+
+/// A call on the same server that would put things back.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reversal {
+    pub tool: String,
+    pub arguments: Value,
+}
+
+/// A review is a resource, so that asking for one is a read by protocol and calls no tool.
+pub fn review_uri(tool: &str, arguments: &Arguments) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("tool", tool);
+    query.append_pair("arguments", &Value::from(arguments.clone()).to_string());
+    format!("{REVIEW_URI}{}", query.finish())
+}
+
+pub fn parse_review_uri(uri: &str) -> Option<(String, Arguments)> {
+    let query = form_urlencoded::parse(uri.strip_prefix(REVIEW_URI)?.as_bytes());
+    let member = |name: &str| query.into_iter().find(|(key, _)| key == name).map(|(_, text)| text);
+    Some((member("tool")?.into_owned(), serde_json::from_str(&member("arguments")?).ok()?))
+}
+
+/// The result as text, which says what was left out.
+pub fn text_of(result: &CallToolResult) -> String {
+    let parts: Vec<&str> = result.content.iter().map(text_of_block).collect();
+    capped(match &result.structured_content {
+        Some(structured) if parts.is_empty() => structured.to_string(),
+        _ => parts.join("\n"),
+    })
+}
+
+fn text_of_block(block: &ContentBlock) -> &str {
+    match block {
+        ContentBlock::Text(content) => &content.text,
+        ContentBlock::ResourceLink(link) => &link.uri,
+        ContentBlock::Resource(embedded) => match &embedded.resource {
+            ResourceContents::TextResourceContents { text, .. } => text,
+            _ => "[a file, not shown]",
+        },
+        _ => "[an image or sound, not shown]",
+    }
+}
+
+fn capped(text: String) -> String {
+    if text.len() <= MAX_RESULT_BYTES {
+        return text;
+    }
+    let head = &text[..text.floor_char_boundary(MAX_RESULT_BYTES)];
+    // Half of a secret would no longer be known as one, so the cut falls between words.
+    let end = head.rfind(|character: char| character.is_whitespace() || character == '"');
+    let kept = &head[..end.unwrap_or_default()];
+    let [shown, whole] = [kept.len(), text.len()].map(|size| human::bytes(size as f64));
+    format!("{kept}\n[cut: only the first {shown} of {whole} were kept]")
+}
