@@ -22,6 +22,8 @@ pub enum Role {
     Page,
     /// The button or other element that a person used.
     Control,
+    /// An `error` attribute in OTLP, where the status is what marks an error. Envoy writes one.
+    ErrorFlag,
     ErrorType,
     Message,
     Stack,
@@ -50,6 +52,7 @@ impl Role {
             Self::Component => "component",
             Self::Page => "page",
             Self::Control => "control",
+            Self::ErrorFlag => ERROR_FLAG,
             Self::ErrorType => "error_type",
             Self::Message => "error",
             Self::Stack => "stack",
@@ -79,7 +82,9 @@ pub struct Attribute {
     pub value: Box<str>,
 }
 
-const NAMES: [(Role, &[&str]); 20] = [
+pub(super) const ERROR_FLAG: &str = "error_flag";
+
+const NAMES: [(Role, &[&str]); 21] = [
     (Role::Method, &["http.request.method", "http.method"]),
     (Role::Route, &["http.route", "url.template"]),
     (Role::HttpStatus, &["http.response.status_code", "http.status_code", "http.status"]),
@@ -105,6 +110,7 @@ const NAMES: [(Role, &[&str]); 20] = [
     (Role::Component, &["component"]),
     (Role::Page, &["app.screen.name", "page.url", "http.request.header.referer", "http.referer"]),
     (Role::Control, &["app.widget.name", "app.widget.id", "target_xpath", "target_element"]),
+    (Role::ErrorFlag, &[ERROR_FLAG]),
     (Role::ErrorType, &["exception.type", "error.type", "error.kind"]),
     (
         Role::Message,

@@ -10,6 +10,7 @@ pub struct Repetition {
     pub count: usize,
     /// No two ran at once, as in an N+1 query.
     pub in_series: bool,
+    /// How many were still running when the next began.
     pub overlapping_pairs: usize,
     /// From the first start to the last end.
     pub wall_ms: f64,
@@ -20,19 +21,20 @@ pub struct Repetition {
 impl Repetition {
     /// Measures siblings that are given in time order.
     pub fn of<'n>(siblings: impl Iterator<Item = &'n Node<'n>> + Clone) -> Self {
-        let starts: Vec<i64> = siblings.clone().map(|node| node.start_ns).collect();
-        let started_during = |(position, node): (usize, &Node)| {
+        let overlap = |(node, next): &(&Node, &Node)| {
             let rounding_ns = CLOCK_TOLERANCE_NS.min(node.duration_ns() / 20);
-            starts[position + 1..].partition_point(|start| *start < node.end_ns - rounding_ns)
+            next.start_ns < node.end_ns - rounding_ns
         };
-        let overlapping_pairs = siblings.clone().enumerate().map(started_during).sum();
+        let overlapping_pairs =
+            siblings.clone().zip(siblings.clone().skip(1)).filter(overlap).count();
+        let start_ns = siblings.clone().next().map_or(0, |node| node.start_ns);
         let end_ns = siblings.clone().map(|node| node.end_ns).max().unwrap_or(0);
         let durations = siblings.map(Node::duration_ns);
         Self {
-            count: starts.len(),
+            count: durations.clone().count(),
             in_series: overlapping_pairs == 0,
             overlapping_pairs,
-            wall_ms: millis(end_ns - starts.first().unwrap_or(&end_ns)),
+            wall_ms: millis(end_ns - start_ns),
             total_ms: millis(durations.clone().fold(0, i64::saturating_add)),
             longest_ms: millis(durations.max().unwrap_or(0)),
         }

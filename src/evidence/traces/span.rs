@@ -67,7 +67,7 @@ pub struct Span {
     pub shared: bool,
     /// The parent set this span off and did not wait for it.
     pub follows: bool,
-    /// Marked by an error status or tag. See also [`Span::failed`].
+    /// Marked in its format's own way: OTLP's status, or the others' tag. See also [`Span::failed`].
     pub error: bool,
     pub attributes: Box<[Arc<Attribute>]>,
 }
@@ -144,6 +144,7 @@ impl Span {
     /// Marked as an error, or answered with a status that is the server's fault.
     pub fn failed(&self) -> bool {
         self.error
+            || self.attribute(Role::ErrorFlag) == Some("true")
             || self.http_status().is_some_and(|status| status >= 500)
             || self.rpc_status().is_some_and(|status| RPC_FAULTS.contains(&status))
     }
@@ -153,7 +154,7 @@ impl Span {
         let http = self.http_status().filter(|status| *status >= 400);
         http.and_then(|_| self.attribute(Role::HttpStatus))
             .or_else(|| self.rpc_status().filter(|status| *status != "OK"))
-            .or_else(|| self.attribute(Role::ErrorType).filter(|_| self.error))
+            .or_else(|| self.attribute(Role::ErrorType).filter(|_| self.failed()))
     }
 
     /// Whether the status or the error's own words say that time ran out.

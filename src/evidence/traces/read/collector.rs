@@ -92,6 +92,19 @@ impl Collector {
         Some(Draft { collector: self, attributes: origin.attributes.clone(), span })
     }
 
+    /// Frees the tables that served only to share text.
+    pub fn without_tables(self) -> Self {
+        let Self { spans, without_ids, remarks, .. } = self;
+        Self { spans, without_ids, remarks, ..Self::default() }
+    }
+
+    /// Takes over what another collector gathered from later in the input.
+    pub fn append(&mut self, later: Self) {
+        self.spans.extend(later.spans);
+        self.without_ids += later.without_ids;
+        self.remarks.extend(later.remarks);
+    }
+
     pub fn remark(&mut self, remark: impl Into<String>) {
         self.remarks.insert(remark.into());
     }

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use super::collector::Collector;
 use super::jaeger::{self, JaegerSpan, Processes};
 use super::json::{Many, Scalar};
+use super::large;
 use super::otlp::ResourceSpans;
 use super::zipkin::ZipkinSpan;
 
@@ -19,7 +20,7 @@ const LINES_BEFORE_OBJECTION: usize = 2;
 /// Every wrapper that a back end puts around spans.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Document<'a> {
+pub struct Document<'a> {
     #[serde(rename = "resourceSpans", alias = "resource_spans", alias = "batches")]
     resources: Many<ResourceSpans<'a>>,
     #[serde(alias = "result", alias = "trace")]
@@ -43,7 +44,7 @@ pub struct Damage {
 }
 
 impl Document<'_> {
-    fn collect(self, collector: &mut Collector) {
+    pub fn collect(self, collector: &mut Collector) {
         self.resources.0.into_iter().for_each(|resource| resource.collect(collector));
         self.data.0.into_iter().chain(self.traces.0).for_each(|inner| inner.collect(collector));
         if !self.spans.0.is_empty() {
@@ -54,12 +55,17 @@ impl Document<'_> {
             collector
                 .remark("a Tempo search result only lists traces; fetch one from /api/traces/ID");
         }
-        if self.status.text().eq_ignore_ascii_case("partial") {
-            collector.remark("the back end returned only part of a trace");
-        }
-        if self.errors != Scalar::Missing {
-            collector.remark(format!("the back end answered: {}", self.errors.text()));
-        }
+        note_answer(&self.status, &self.errors, collector);
+    }
+}
+
+/// Passes on what a back end says of its own answer.
+pub fn note_answer(status: &Scalar, errors: &Scalar, collector: &mut Collector) {
+    if status.text().eq_ignore_ascii_case("partial") {
+        collector.remark("the back end returned only part of a trace");
+    }
+    if *errors != Scalar::Missing {
+        collector.remark(format!("the back end answered: {}", errors.text()));
     }
 }
 
@@ -85,6 +91,11 @@ pub fn collect_all(mut text: &str, mut line: usize, collector: &mut Collector) -
 
 /// Collects the first document, and gives its length.
 fn collect_one(text: &str, collector: &mut Collector) -> serde_json::Result<usize> {
+    if text.len() > large::WORTH_SHARING
+        && let Some(length) = large::collect(text, collector)
+    {
+        return Ok(length);
+    }
     if is_zipkin(text.as_bytes()) {
         each(text, |span: ZipkinSpan| span.collect(collector))
     } else {
@@ -92,7 +103,10 @@ fn collect_one(text: &str, collector: &mut Collector) -> serde_json::Result<usiz
     }
 }
 
-fn each<'a, T: Deserialize<'a>>(text: &'a str, take: impl FnMut(T)) -> serde_json::Result<usize> {
+pub fn each<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    take: impl FnMut(T),
+) -> serde_json::Result<usize> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Many<T>>();
     let Some(items) = stream.next().transpose()? else { return Ok(text.len()) };
     items.0.into_iter().for_each(take);
@@ -100,7 +114,7 @@ fn each<'a, T: Deserialize<'a>>(text: &'a str, take: impl FnMut(T)) -> serde_jso
 }
 
 /// Zipkin's spans are a bare list; every other format names a list of spans first.
-fn is_zipkin(text: &[u8]) -> bool {
+pub fn is_zipkin(text: &[u8]) -> bool {
     let head = &text[..text.len().min(SHAPE_BYTES)];
     let place = |key: &str| memmem::find(head, key.as_bytes()).unwrap_or(usize::MAX);
     let wrappers = ["Spans\"", "spans\"", "\"batches\"", "\"processes\""];

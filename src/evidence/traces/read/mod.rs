@@ -4,6 +4,7 @@ mod collector;
 mod document;
 mod jaeger;
 mod json;
+mod large;
 mod otlp;
 mod zipkin;
 

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::collector::{Collector, Origin, Record};
 use super::json::{Many, Scalar, Tag};
+use crate::evidence::traces::attribute::ERROR_FLAG;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -83,6 +84,9 @@ impl OtlpSpan<'_> {
         };
         let Some(mut draft) = collector.draft(origin, record) else { return };
         draft.tags(&self.attributes.0);
+        if std::mem::take(&mut draft.span.error) {
+            draft.tag(ERROR_FLAG, "true");
+        }
         if let Some(Status { code, message }) = &self.status
             && matches!(&*code.text(), "2" | "STATUS_CODE_ERROR" | "ERROR" | "Error")
         {

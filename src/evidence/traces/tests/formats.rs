@@ -100,6 +100,25 @@ fn input_of_many_blocks_keeps_its_order() {
 }
 
 #[test]
+fn one_large_document_gives_what_its_parts_give() {
+    let spaces = " ".repeat(5 << 20);
+    for (format, mut document) in documents() {
+        let small = read(document.to_string().as_bytes()).unwrap().spans;
+        let lists = ["", "/data", "/batches", "/resourceSpans", "/result/resourceSpans"];
+        let is_list = |path: &&str| document.pointer(path).is_some_and(Value::is_array);
+        let Some(path) = lists.into_iter().find(is_list) else { continue };
+        let items = document.pointer_mut(path).unwrap().as_array_mut().unwrap();
+        items.extend(items.clone());
+        let padded =
+            document.to_string().replacen("pool closed\"", &format!("pool closed\"{spaces}"), 1);
+        let padded = format!("{padded}\n{}", otlp());
+        let Spans { spans, warnings } = read(padded.as_bytes()).unwrap();
+        assert_eq!(spans[..spans.len() - 2], [small.clone(), small].concat(), "{format}");
+        assert!(warnings.is_empty(), "{format}");
+    }
+}
+
+#[test]
 fn an_empty_answer_is_no_error() {
     for answer in ["[]", "{}", r#"{"data": [], "total": 0}"#, r#"{"resourceSpans": []}"#] {
         assert!(read(answer.as_bytes()).unwrap().spans.is_empty(), "{answer}");
