@@ -8,6 +8,7 @@ use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Global, output};
 use crate::evidence::Window;
@@ -56,24 +57,25 @@ struct Report<'a> {
     headline: String,
     #[serde(flatten)]
     summary: &'a TraceSummary,
-    traces: Vec<Overview>,
+    traces: Vec<Box<RawValue>>,
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let (settings, redactor) = (&TraceSettings::default(), &Redactor::default());
-    let spans = read_spans(&arguments.paths, redactor)?;
-    let traces = Trace::all(&spans);
-    let focus = arguments.focus(&traces, global.json)?;
-    let summary = TraceSummary::from_traces(&traces, &focus, settings, redactor);
-    let overviews = || -> Vec<Overview> {
-        let selected = focus.select(&traces).into_par_iter();
-        selected.map_init(|| Cleaner::new(redactor), |c, trace| Overview::new(trace, c)).collect()
+    // The process ends here, and freeing millions of spans one by one would only delay that.
+    let spans = read_spans(&arguments.paths, redactor)?.leak();
+    let traces = Trace::all(spans).leak();
+    let focus = arguments.focus(traces, global.json)?;
+    let summary = TraceSummary::from_traces(traces, &focus, settings, redactor);
+    let overviews = || {
+        let selected = focus.select(traces).into_par_iter();
+        selected.map_init(|| Cleaner::new(redactor), |cleaner, trace| Overview::new(trace, cleaner))
     };
     if global.json {
-        let headline = summary.headline();
-        output::print_json(&Report { headline, summary: &summary, traces: overviews() })
+        let traces = overviews().map(|one| to_raw_value(&one)).collect::<Result<_, _>>()?;
+        output::print_json(&Report { headline: summary.headline(), summary: &summary, traces })
     } else if arguments.list {
-        output::print(list(overviews()))
+        output::print(list(overviews().collect()))
     } else {
         output::print(report(&summary))
     }

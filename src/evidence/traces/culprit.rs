@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::Trace;
+use super::{Role, Signature, Trace};
 use super::tree::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +43,12 @@ impl Trace<'_> {
         }
         let successes = self.nodes[children.clone()].iter().filter(|child| !child.failed);
         let last_success: HashMap<_, _> =
-            successes.map(|child| (child.span.signature(), child.start_ns)).collect();
+            successes.map(|child| (attempt(child), child.start_ns)).collect();
         let last = self.awaited(index).max_by_key(|child| self.nodes[*child].end_ns);
         let explains = |child: usize| {
             let node = &self.nodes[child];
             if node.failed {
-                let retried = last_success.get(&node.span.signature());
+                let retried = last_success.get(&attempt(node));
                 retried.is_none_or(|start_ns| *start_ns < node.end_ns)
             } else {
                 // Wrappers often pass an error on without marking themselves.
@@ -78,6 +78,12 @@ impl Trace<'_> {
         };
         self.awaited(index).max_by_key(used).filter(|child| used(child) > used(&index).max(0) / 2)
     }
+}
+
+/// What the tries of one call have in common.
+fn attempt<'n>(node: &'n Node) -> (Signature<'n>, [Option<&'n str>; 3]) {
+    let span = &node.span;
+    (span.signature(), [span.remote(), span.attribute(Role::Url), span.attribute(Role::Statement)])
 }
 
 fn answered_well(node: &Node) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Cleaner;
+use super::{Cleaner, Signature};
 use super::request::{Request, typical};
 use super::view::Culprit;
 use crate::text::SafeText;
@@ -92,14 +92,14 @@ fn own_code<'t>(request: &Request<'t>) -> Option<&'t str> {
     Some(reporter.error_code().unwrap_or(if timed_out { "timeout" } else { "error" }))
 }
 
-type Cause<'t> = (&'t str, super::span::Signature<'t>);
+type Cause<'t> = (&'t str, Signature<'t>, Option<&'t str>);
 
 fn by_cause<'t>(requests: &[Request<'t>]) -> BTreeMap<Cause<'t>, Vec<Request<'t>>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for request in requests {
         if let (Some(code), Some(blame)) = (own_code(request), request.blame) {
-            let place = request.trace.nodes[blame.node].span.signature();
-            groups.entry((code, place)).or_default().push(*request);
+            let span = &request.trace.nodes[blame.node].span;
+            groups.entry((code, span.signature(), span.remote())).or_default().push(*request);
         }
     }
     groups

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::request::{Request, typical};
@@ -71,18 +72,21 @@ pub fn measure<'t>(
     let mut durations_ns: Vec<i64> = current.iter().map(Request::duration_ns).collect();
     durations_ns.sort_unstable();
     let usual = usual_by_endpoint(baseline);
-    let usual_for = |request: &Request<'t>| usual.get(&request.entry().span.signature());
+    let usual_for = |request: &Request<'t>| {
+        (!usual.is_empty()).then(|| usual.get(&request.entry().span.signature())).flatten()
+    };
     let by_baseline = slower_than_ms.is_none() && current.iter().any(|r| usual_for(r).is_some());
     let floor_ms = slower_than_ms.unwrap_or(percentile_ms(&durations_ns, 0.9));
-    let slow = current.iter().filter(|request| {
+    let slow = current.par_iter().filter(|request| {
         let took_ms = millis(request.duration_ns());
         match usual_for(request).filter(|_| by_baseline) {
             Some(usual) => took_ms > SLOW_FACTOR * percentile_ms(&usual.durations_ns, 0.95),
             None => !by_baseline && took_ms >= floor_ms,
         }
     });
+    let slow: Vec<_> = slow.filter_map(|request| delay(*request, usual_for(request))).collect();
     let mut delays: BTreeMap<&str, Vec<Delay>> = BTreeMap::new();
-    for (service, delay) in slow.filter_map(|request| delay(*request, usual_for(request))) {
+    for (service, delay) in slow {
         delays.entry(service).or_default().push(delay);
     }
     let slow = delays.values().map(Vec::len).sum();

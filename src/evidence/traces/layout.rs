@@ -62,7 +62,7 @@ impl Layout<'_> {
         for call in heads.map(|head| self.call(head)) {
             let (head, body) = (&self.trace.nodes[call.head], &self.trace.nodes[call.body]);
             let state = (head.failed, head.holds_failure, std::mem::discriminant(&head.link));
-            alike.entry((body.span.signature(), state)).or_default().push(call);
+            alike.entry((body.span.signature(), body.span.remote(), state)).or_default().push(call);
         }
         let interest = |call: &&Call| {
             (self.above_culprit.contains(&call.head), self.trace.nodes[call.head].duration_ns())

@@ -98,7 +98,9 @@ impl Span {
         if !METHODS.iter().any(|known| known.eq_ignore_ascii_case(method)) {
             return Cow::Borrowed(&self.operation);
         }
-        match self.attribute(Role::Route).or_else(|| self.attribute(Role::Url).and_then(path)) {
+        // A path that is called may be a secret that only its host gives away, as a webhook's is.
+        let served_url = || self.attribute(Role::Url).filter(|_| self.kind == Kind::Server);
+        match self.attribute(Role::Route).or_else(|| served_url().and_then(path)) {
             Some(route) => format!("{method} {route}").into(),
             None => Cow::Borrowed(&self.operation),
         }
@@ -125,7 +127,8 @@ impl Span {
         let roles = [Role::Peer, Role::DbSystem, Role::MessagingSystem, Role::Host];
         let calls = matches!(self.kind, Kind::Client | Kind::Producer);
         let telling = |role: &&Role| calls || **role == Role::DbSystem;
-        roles.iter().filter(telling).find_map(|role| self.attribute(*role))
+        let named = roles.iter().filter(telling).find_map(|role| self.attribute(*role));
+        named.or_else(|| self.attribute(Role::Url).filter(|_| calls).and_then(host))
     }
 
     pub fn http_status(&self) -> Option<u16> {
@@ -167,6 +170,11 @@ impl Span {
             || self.rpc_status() == Some("DEADLINE_EXCEEDED")
             || (self.failed() && (says_so(Role::Message) || says_so(Role::ErrorType)))
     }
+}
+
+/// The host of a URL, without any user or password.
+fn host(url: &str) -> Option<&str> {
+    url.split_once("://")?.1.split(['/', '?', '#']).next()?.rsplit('@').next()
 }
 
 /// The path of a URL, without its query.

@@ -57,13 +57,18 @@ pub struct Counts {
 impl<'a> Trace<'a> {
     /// Every trace among the spans, earliest first.
     pub fn all(spans: &'a [Span]) -> Vec<Self> {
-        let mut records: HashMap<u128, Vec<&Span>> = HashMap::default();
+        // Kept in the input's order, which is their order in memory too.
+        let mut records: Vec<Vec<&Span>> = Vec::new();
+        let mut places: HashMap<u128, usize> = HashMap::default();
         for run in spans.chunk_by(|left, right| left.trace_id == right.trace_id) {
-            records.entry(run[0].trace_id.value()).or_default().extend(run);
+            let place = *places.entry(run[0].trace_id.value()).or_insert(records.len());
+            match records.get_mut(place) {
+                Some(known) => known.extend(run),
+                None => records.push(run.iter().collect()),
+            }
         }
-        let records: Vec<_> = records.into_values().collect();
         let mut traces: Vec<Self> = records.into_par_iter().map(Self::new).collect();
-        traces.sort_unstable_by_key(|trace| (trace.recorded.start, trace.id.value()));
+        traces.par_sort_unstable_by_key(|trace| (trace.recorded.start, trace.id.value()));
         traces
     }
 
