@@ -12,6 +12,9 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
+use self::output::UsageError;
+use crate::config::Config;
+
 /// A terminal copilot for on-call engineers.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
@@ -34,6 +37,12 @@ struct Global {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+}
+
+impl Global {
+    fn config(&self) -> Result<Config, UsageError> {
+        Config::load(self.config.as_deref()).map_err(|mistake| UsageError(mistake.to_string()))
+    }
 }
 
 #[derive(Subcommand)]

@@ -40,7 +40,8 @@ struct Report<'a> {
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { name, paths, endpoint, catalog } = arguments;
-    let redactor = &Redactor::default();
+    let config = global.config()?;
+    let redactor = &Redactor::new(&config.redaction);
     if paths.is_empty() && catalog.is_none() {
         return Err(UsageError("give trace files or --catalog to profile from".into()).into());
     }

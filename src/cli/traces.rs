@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
@@ -12,11 +12,12 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Global, output};
 use crate::evidence::Window;
+use crate::evidence::metrics::{CsvOptions, parse_time};
 use crate::evidence::traces::{
     self, Cleaner, Focus, Overview, ReadError, Row, Span, Trace, TraceId, TraceSettings,
     TraceSummary, TraceView,
 };
-use crate::sources::input;
+use crate::sources::{files, input};
 use crate::text::table::Table;
 use crate::text::{Redactor, SafeText, human};
 
@@ -41,8 +42,8 @@ pub struct Arguments {
     /// Keep the traces that reach this service, and judge them from there down
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
-    /// When the trouble began (RFC 3339); earlier traces are the baseline
-    #[arg(long, value_name = "TIME")]
+    /// When the trouble began; earlier traces are the baseline
+    #[arg(long, value_name = "TIME", value_parser = time)]
     at: Option<Timestamp>,
     /// List every trace instead, slowest first
     #[arg(long)]
@@ -61,7 +62,8 @@ struct Report<'a> {
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
-    let (settings, redactor) = (&TraceSettings::default(), &Redactor::default());
+    let config = global.config()?;
+    let (settings, redactor) = (&TraceSettings::default(), &Redactor::new(&config.redaction));
     // The process ends here, and freeing millions of spans one by one would only delay that.
     let spans = read_spans(&arguments.paths, redactor)?.leak();
     let traces = Trace::all(spans).leak();
@@ -106,6 +108,11 @@ impl Arguments {
     }
 }
 
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    parse_time(text, &CsvOptions::default())
+        .ok_or("give a time like 2026-03-01T12:00:00Z or Unix seconds")
+}
+
 fn find_trace(traces: &[Trace], wanted: &str) -> anyhow::Result<TraceId> {
     let (exact, start) = (TraceId::parse(wanted), wanted.trim().to_lowercase());
     let ids = traces.iter().map(|trace| trace.id);
@@ -123,36 +130,31 @@ fn find_trace(traces: &[Trace], wanted: &str) -> anyhow::Result<TraceId> {
 pub fn read_spans(paths: &[PathBuf], redactor: &Redactor) -> anyhow::Result<Vec<Span>> {
     let mut spans = Vec::new();
     for path in paths {
-        let files = if path.is_dir() { files_in(path)? } else { vec![path.clone()] };
-        let mut readable = 0;
-        for file in &files {
+        for file in if path.is_dir() { trace_files(path)? } else { vec![path.clone()] } {
             let note =
                 |text: &str| output::note(format!("{}: {}", file.display(), redactor.redact(text)));
-            match input::open(file).map_err(ReadError::from).and_then(traces::read) {
-                Ok(read) => {
+            match input::open(&file).map_err(ReadError::from).and_then(traces::read) {
+                Ok(mut read) => {
                     read.warnings.iter().for_each(|warning| note(warning));
-                    spans = if spans.is_empty() { read.spans } else { joined(spans, read.spans) };
-                    readable += 1;
+                    if spans.is_empty() {
+                        spans = read.spans
+                    } else {
+                        spans.append(&mut read.spans)
+                    }
                 }
-                Err(error) if file != path => note(&format!("skipped: {error}")),
+                Err(error) if file != *path => note(&format!("skipped: {error}")),
                 Err(error) => return Err(error).context(file.display().to_string()),
             }
-        }
-        if readable == 0 {
-            bail!("{}: no file in it holds traces", path.display());
         }
     }
     Ok(spans)
 }
 
-fn joined(mut spans: Vec<Span>, more: Vec<Span>) -> Vec<Span> {
-    spans.extend(more);
-    spans
-}
-
-fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let pattern = format!("{}/**/*", glob::Pattern::escape(&folder.to_string_lossy()));
-    Ok(glob::glob(&pattern)?.flatten().filter(|path| path.is_file()).collect())
+fn trace_files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let survey = files::survey(&[folder.to_owned()])?;
+    survey.notes.iter().for_each(output::note);
+    ensure!(!survey.traces.is_empty(), "{}: no file in it holds traces", folder.display());
+    Ok(survey.traces)
 }
 
 fn count(number: usize) -> String {

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::EvidenceId;
 use crate::diagnosis::Diagnosis;
 use crate::evidence::metrics::MetricTable;
+use crate::evidence::topology::ServiceProfile;
+use crate::evidence::traces::TraceSummary;
 use crate::text::SafeText;
 
 /// What the person and the model both see. It is stored beside its event and loaded on demand.
@@ -14,6 +16,8 @@ use crate::text::SafeText;
 pub enum Evidence {
     Text(TextEvidence),
     Metrics(MetricTable),
+    Traces(TraceSummary),
+    Profile(ServiceProfile),
     Suspects(Diagnosis),
 }
 
@@ -85,6 +89,8 @@ impl Evidence {
         match self {
             Self::Text(evidence) => evidence.title.clone(),
             Self::Metrics(table) => table.headline().into(),
+            Self::Traces(summary) => summary.headline().into(),
+            Self::Profile(profile) => profile.headline().into(),
             Self::Suspects(diagnosis) => diagnosis.headline().into(),
         }
     }
@@ -95,6 +101,8 @@ impl Evidence {
             // JSON escapes can double the text.
             Self::Text(evidence) => evidence.text = evidence.within(max_bytes / 2).into(),
             Self::Metrics(table) => table.fit(max_bytes),
+            Self::Traces(summary) => summary.fit(max_bytes),
+            Self::Profile(profile) => profile.fit(max_bytes),
             Self::Suspects(diagnosis) => diagnosis.fit(max_bytes),
         }
     }
@@ -104,6 +112,8 @@ impl Evidence {
         match self {
             Self::Text(evidence) => evidence.within(budget),
             Self::Metrics(table) => table.for_model(budget),
+            Self::Traces(summary) => summary.for_model(budget),
+            Self::Profile(profile) => profile.for_model(budget),
             Self::Suspects(diagnosis) => diagnosis.for_model(budget),
         }
     }

@@ -60,13 +60,13 @@ fn the_report_leads_with_the_conclusion() {
     SPAN                   TIME  SELF  █ CRITICAL PATH       NOTES
     web POST /checkout     11ms   2ms  ████████████████████  ERROR 503
       orders POST /orders   9ms   4ms   █████████████████    ERROR 503
-        orders INSERT       5ms   5ms       ██████████       ERROR; began here; café closed, password=[redacted] ^[[2J
+        orders INSERT       5ms   5ms       ██████████       ERROR; began here; to postgresql; café closed, password=[redacted] ^[[2J
 
     trace 000000000000000000000000abc0000c: 908ms, 4 spans, typical of 4 slow requests
     SPAN                    TIME   SELF  █ CRITICAL PATH       NOTES
     web POST /checkout     908ms    2ms  ████████████████████
       orders POST /orders  906ms    4ms  ████████████████████
-        orders INSERT      902ms  902ms  ████████████████████
+        orders INSERT      902ms  902ms  ████████████████████  to postgresql
     ");
 }
 
@@ -116,6 +116,7 @@ fn files_as_people_save_them_read_as_the_clean_one() {
         ("CRLF and blank lines", text.replace('\n', "\r\n\r\n").into_bytes()),
         ("a cut-off last line", format!("{text}{}", &text[..150]).into_bytes()),
         ("a stray byte", stray),
+        ("gzip that is cut off", gzip[..gzip.len() - 4].to_vec()),
         ("gzip", gzip),
         ("zstd", zstd::encode_all(text.as_bytes(), 0).unwrap()),
     ] {
@@ -125,13 +126,21 @@ fn files_as_people_save_them_read_as_the_clean_one() {
 }
 
 #[test]
+fn the_settings_shape_the_report() {
+    let sandbox = sandbox();
+    sandbox.write("guardian.toml", "[redaction]\npatterns = ['café']\n");
+    let report = sandbox.run(&["traces", "spans.jsonl", "--error", "503"]).text();
+    assert!(report.contains("([redacted] closed") && !report.contains("café"), "{report}");
+}
+
+#[test]
 fn a_folder_and_a_pipe_are_read() {
     let sandbox = sandbox();
     let expected = sandbox.run(&["traces", "spans.jsonl"]).text();
     sandbox.write("case/deep/spans", incident());
-    sandbox.write("case/notes.md", "# Notes\n");
+    sandbox.write("case/screen.png", b"\x89PNG\r\n\x1a\n\0\0\0\0");
     let folder = sandbox.run(&["traces", "case"]);
-    assert!(folder.stderr.contains("notes.md"), "{}", folder.stderr);
+    assert!(folder.stderr.contains("screen.png"), "{}", folder.stderr);
     assert_eq!(folder.text(), expected);
 
     let mut command = sandbox.command(&["traces", "-"]);

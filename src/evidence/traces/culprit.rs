@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Role, Signature, Trace};
 use super::tree::Node;
+use super::{Role, Signature, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blame {

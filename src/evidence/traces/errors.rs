@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cleaner, Signature};
 use super::request::{Request, typical};
 use super::view::Culprit;
+use super::{Cleaner, Signature};
 use crate::text::SafeText;
 
 const MOST_CODES: usize = 8;

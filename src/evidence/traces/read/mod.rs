@@ -107,9 +107,13 @@ impl<R: Read> Pieces<R> {
         let end = loop {
             let searched = self.pending.len();
             self.pending.reserve(BLOCK_BYTES);
-            if self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.pending)?
-                < BLOCK_BYTES
-            {
+            let read =
+                match self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.pending) {
+                    // Compressed input that is still being written; its last document shows the cut.
+                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => 0,
+                    read => read?,
+                };
+            if read < BLOCK_BYTES {
                 self.finished = true;
                 break self.pending.len();
             }

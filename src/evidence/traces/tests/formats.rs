@@ -109,8 +109,8 @@ fn one_large_document_gives_what_its_parts_give() {
         let Some(path) = lists.into_iter().find(is_list) else { continue };
         let items = document.pointer_mut(path).unwrap().as_array_mut().unwrap();
         items.extend(items.clone());
-        let padded =
-            document.to_string().replacen("pool closed\"", &format!("pool closed\"{spaces}"), 1);
+        let mut padded = document.to_string();
+        padded.insert_str(padded.len() - 1, &spaces);
         let padded = format!("{padded}\n{}", otlp());
         let Spans { spans, warnings } = read(padded.as_bytes()).unwrap();
         assert_eq!(spans[..spans.len() - 2], [small.clone(), small].concat(), "{format}");

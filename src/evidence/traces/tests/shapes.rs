@@ -113,7 +113,10 @@ fn names_taken_from_urls_hold_no_secret() {
         "1 - web POST 0 100 server url.full=https://shop/pay/17?token=abc123
          2 1 web POST 1 90 client error url.full=https://bot:hunter2@hooks.slack.com/services/T0/B0/Sample",
     );
-    assert_eq!(drawn(&view), ["web POST /pay/17 100", "  web POST 89 ERROR; began here; to hooks.slack.com"]);
+    assert_eq!(
+        drawn(&view),
+        ["web POST /pay/17 100", "  web POST 89 ERROR; began here; to hooks.slack.com"]
+    );
     let json = serde_json::to_string(&view).unwrap();
     assert!(!["abc123", "hunter2", "Sample"].iter().any(|secret| json.contains(secret)), "{json}");
 }
@@ -155,7 +158,11 @@ fn the_culprit_is_where_the_failure_began() {
         ("the first of two", "2 1 late x 50 60 error\n3 1 early x 10 20 error", "early"),
         ("not a cancelled one", "2 1 cancelled x 1 51 error\n3 1 broke x 10 50 error", "broke"),
         ("not a retried one", "2 1 a x 1 9 error\n3 1 a x 10 19\n4 1 b x 20 29 error", "b"),
-        ("another URL is no retry", "2 1 a x 1 9 error http.url=/a\n3 1 a x 10 19 http.url=/b", "a"),
+        (
+            "another URL is no retry",
+            "2 1 a x 1 9 error http.url=/a\n3 1 a x 10 19 http.url=/b",
+            "a",
+        ),
         ("only retried ones", "2 1 a x 1 9 error\n3 1 a x 10 19", "web"),
         ("an unmarked wrapper", "2 1 a x 1 90\n3 2 b x 2 80 error", "b"),
         ("handled below", "2 1 a x 1 90 http.status_code=200\n3 2 b x 2 80 error", "web"),

@@ -140,7 +140,9 @@ fn notes(trace: &Trace, call: Call) -> Vec<String> {
     });
     notes.extend(relays(trace, call));
     let unanswered = body.span.remote().filter(|_| body.children.is_empty());
-    notes.extend(unanswered.filter(|peer| **peer != *body.span.service).map(|peer| format!("to {peer}")));
+    notes.extend(
+        unanswered.filter(|peer| **peer != *body.span.service).map(|peer| format!("to {peer}")),
+    );
     let parent = trace.parent(head);
     let skew_ns = body.shift_ns - parent.map_or(0, |parent| parent.shift_ns);
     if body.shift_ns != 0 && skew_ns != 0 {
