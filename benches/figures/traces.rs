@@ -19,9 +19,6 @@ const SERVICES: [&str; 6] = ["web", "checkout", "orders", "stock", "billing", "s
 pub struct Speed {
     #[arg(long, default_value_t = 1_000_000)]
     spans: u64,
-    /// Also time jq counting the spans, which takes much longer
-    #[arg(long)]
-    jq: bool,
 }
 
 #[derive(Args)]
@@ -37,11 +34,13 @@ enum Format {
     Zipkin,
 }
 
-pub fn speed(binary: &Path, Speed { spans, jq }: Speed) -> anyhow::Result<()> {
+pub fn speed(binary: &Path, Speed { spans }: Speed) -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let (file, peak) = (folder.path().join("spans.json"), folder.path().join("peak"));
     let mut slowest: f64 = 0.0;
-    println!("| input | MB | table | --json | peak MB | jq |\n|---|--:|--:|--:|--:|--:|");
+    println!(
+        "| input | MB | table | --json | peak MB | jq, counting spans |\n|---|--:|--:|--:|--:|--:|"
+    );
     for (name, format, trace_size, fan_out) in [
         ("OTLP lines, 20 spans a trace", Format::Otlp, 20, 3),
         ("one Jaeger document, 20 spans a trace", Format::Jaeger, 20, 3),
@@ -58,10 +57,12 @@ pub fn speed(binary: &Path, Speed { spans, jq }: Speed) -> anyhow::Result<()> {
         };
         let (table, json) = (guardian(&[])?, guardian(&["--json"])?);
         let peak_mb = fs::read_to_string(&peak)?.trim().parse::<u64>()? / 1000;
-        let count = "reduce (inputs | .resourceSpans?[]?.scopeSpans[].spans[], .data?[]?.spans[], \
-                     arrays[]) as $span (0; . + 1)";
-        let peer = jq.then(|| seconds(Command::new("jq").args(["-n", count]).arg(&file)));
-        let peer = peer.transpose()?.map_or("-".to_owned(), |peer| format!("{peer:.1} s"));
+        let count = "reduce inputs.resourceSpans[].scopeSpans[].spans[] as $span (0; . + 1)";
+        let peer = if (format, trace_size) == (Format::Otlp, 20) {
+            format!("{:.1} s", seconds(Command::new("jq").args(["-n", count]).arg(&file))?)
+        } else {
+            "-".to_owned()
+        };
         let size_mb = fs::metadata(&file)?.len() / 1_000_000;
         println!("| {name} | {size_mb} | {table:.2} s | {json:.2} s | {peak_mb} | {peer} |");
         slowest = slowest.max(table).max(json);
