@@ -20,7 +20,10 @@ pub fn print(text: impl Display) -> anyhow::Result<()> {
 
 /// Prints one JSON document on one line.
 pub fn print_json(document: &impl Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(document)?)?)
+    let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    serde_json::to_writer(&mut stdout, document).map_err(io::Error::from)?;
+    writeln!(stdout)?;
+    Ok(stdout.flush()?)
 }
 
 /// Tells the person something that is not the result.

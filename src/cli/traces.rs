@@ -7,8 +7,9 @@ use anyhow::{Context, bail, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
-use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+use serde_json::value::to_raw_value;
 
 use super::{Global, output};
 use crate::evidence::Window;
@@ -58,7 +59,35 @@ struct Report<'a> {
     headline: String,
     #[serde(flatten)]
     summary: &'a TraceSummary,
-    traces: Vec<Box<RawValue>>,
+    traces: Selected<'a>,
+}
+
+/// Traces whose overviews are made on every core, and written a batch at a time to spare memory.
+struct Selected<'a> {
+    traces: Vec<&'a Trace<'a>>,
+    redactor: &'a Redactor,
+}
+
+impl Selected<'_> {
+    fn map<T: Send>(&self, finish: fn(Overview) -> T) -> impl Iterator<Item = T> {
+        self.traces.chunks(1 << 16).flat_map(move |batch| {
+            let overviews = batch.par_iter().with_min_len(1 << 12).map_init(
+                || Cleaner::new(self.redactor),
+                |cleaner, trace| finish(Overview::new(trace, cleaner)),
+            );
+            overviews.collect::<Vec<T>>()
+        })
+    }
+}
+
+impl Serialize for Selected<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(Some(self.traces.len()))?;
+        for json in self.map(|overview| to_raw_value(&overview)) {
+            list.serialize_element(&json.map_err(S::Error::custom)?)?;
+        }
+        list.end()
+    }
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
@@ -69,15 +98,12 @@ pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let traces = Trace::all(spans).leak();
     let focus = arguments.focus(traces, global.json)?;
     let summary = TraceSummary::from_traces(traces, &focus, settings, redactor);
-    let overviews = || {
-        let selected = focus.select(traces).into_par_iter();
-        selected.map_init(|| Cleaner::new(redactor), |cleaner, trace| Overview::new(trace, cleaner))
-    };
+    let selected = || Selected { traces: focus.select(traces), redactor };
     if global.json {
-        let traces = overviews().map(|one| to_raw_value(&one)).collect::<Result<_, _>>()?;
-        output::print_json(&Report { headline: summary.headline(), summary: &summary, traces })
+        let headline = summary.headline();
+        output::print_json(&Report { headline, summary: &summary, traces: selected() })
     } else if arguments.list {
-        output::print(list(overviews().collect()))
+        output::print(list(selected().map(|overview| overview).collect()))
     } else {
         output::print(report(&summary))
     }
