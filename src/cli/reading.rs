@@ -20,6 +20,12 @@ pub struct Reading {
     /// When the alert fired. The onset is looked for at or before it
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
+    /// Leave out what came before this time
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Leave out what came at or after this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
     /// The zone of times that name none, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone)]
     timezone: TimeZone,
@@ -48,20 +54,26 @@ impl Reading {
     }
 
     pub fn hint(&self) -> Result<Option<Timestamp>, UsageError> {
+        self.time("--at", self.at.as_ref())
+    }
+
+    fn time(&self, flag: &str, text: Option<&String>) -> Result<Option<Timestamp>, UsageError> {
         let parse = |text: &String| {
             parse_time(text, &self.csv()).ok_or_else(|| {
                 UsageError(format!(
-                    "--at {text} is not a time like 2026-03-01T12:00:00Z or Unix seconds"
+                    "{flag} {text} is not a time like 2026-03-01T12:00:00Z or Unix seconds"
                 ))
             })
         };
-        self.at.as_ref().map(parse).transpose()
+        text.map(parse).transpose()
     }
 
     /// What was skipped is noted on standard error.
     pub fn read(&self, with_logs: bool, redactor: &Redactor) -> anyhow::Result<Telemetry> {
         let logs_as_of = with_logs.then(Timestamp::now);
-        let telemetry = Reader { csv: &self.csv(), redactor, logs_as_of }.read(&self.paths)?;
+        let since = self.time("--since", self.since.as_ref())?.unwrap_or(Timestamp::MIN);
+        let until = self.time("--until", self.until.as_ref())?.unwrap_or(Timestamp::MAX);
+        let mut telemetry = Reader { csv: &self.csv(), redactor, logs_as_of }.read(&self.paths)?;
         telemetry.notes.iter().for_each(output::note);
         let Telemetry { series, spans, logs, .. } = &telemetry;
         if series.is_empty() && spans.is_empty() && logs.events.is_empty() {
@@ -71,6 +83,7 @@ impl Reading {
                 "found no {kinds}; a metrics file is CSV with a header like `time,checkout/latency_ms`"
             );
         }
+        telemetry.keep(since..until);
         Ok(telemetry)
     }
 }

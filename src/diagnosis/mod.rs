@@ -15,6 +15,7 @@ mod signal;
 mod signals;
 mod summaries;
 pub mod watch;
+mod weigh;
 
 use std::collections::BTreeSet;
 
@@ -68,10 +69,12 @@ pub fn diagnose(inputs: &Inputs, hint: Option<Timestamp>) -> Diagnosis {
     let calls: Vec<_> = requests.calls().chain(inputs.calls.iter().cloned()).collect();
     let suspects = rank::suspects(services, &findings, &calls);
 
-    let verdict = if can_judge { rank::verdict(&suspects) } else { Verdict::Unknown };
+    let verdict = if can_judge { rank::verdict(&findings) } else { Verdict::Unknown };
     let mut missing: Vec<SafeText> = reading.obstacles.into_iter().map(SafeText::from).collect();
     if can_judge && verdict == Verdict::Unknown {
-        missing.push("a change that stands clear of the baseline's noise".into());
+        missing.push(
+            "firmer evidence: what moved is small, brief, ill-timed or harms no request".into(),
+        );
     }
     let has_logs = inputs.logs.is_some_and(|logs| !logs.events.is_empty());
     let kinds = [

@@ -4,17 +4,35 @@
 //! themselves, and the data is then read again at their date.
 
 use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
 
 use super::finding::Finding;
 use super::rank::strongest_score;
+use super::shift::{Rise, beyond};
 
 /// The shares of the data that the rough splits count as incident. A fault shows at any split that
 /// leaves it at least a sixth of the incident, so the shares may lie far apart.
 const INCIDENT_SHARES: [f64; 6] = [0.75, 0.5, 0.25, 0.1, 0.03, 0.01];
+/// Anything shorter is a blip, or the ragged end of an export.
+const SHORTEST_INCIDENT: SignedDuration = SignedDuration::from_secs(2);
 /// An alert is rarely later than this.
 const LONGEST_ALERT_DELAY: SignedDuration = SignedDuration::from_hours(1);
 /// Sources lag each other, and an alert may be newer than the last sample, by up to this.
 const LONGEST_LAG: SignedDuration = SignedDuration::from_mins(5);
+/// A change this clear may move the onset.
+const CLEAR: f64 = 1.0;
+/// An earlier onset replaces the hint when it is about as clear.
+const NEARLY_AS_CLEAR: f64 = 0.9;
+const UNCONFIRMED_SHARE: f64 = 0.7;
+/// Findings with this share of the strongest one's weight help to date the onset.
+const STRONG_SHARE: f64 = 0.6;
+/// What findings keep when their source has too little data for a verdict.
+const THIN_DATA_SHARE: f64 = 0.5;
+
+/// How an ill-timed finding fades: the minutes that take it half way, and the least that it keeps.
+const EARLY: (f64, f64) = (12.0, 0.4);
+const LATE: (f64, f64) = (5.0, 0.2);
+const PASSED: (f64, f64) = (10.0, 0.4);
 
 /// Metrics, or the spans and log records of requests.
 pub trait Source: Sync {
@@ -36,10 +54,18 @@ pub struct Reading {
     pub is_hint_outside: bool,
 }
 
+/// One source, and when the alert fired.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    source: &'a dyn Source,
+    hint: Option<Timestamp>,
+}
+
+/// What a source shows at one split.
 struct View {
     split: Timestamp,
     findings: Vec<Finding>,
-    /// The strongest service's score, counting findings as far as they look like a lasting step.
+    /// The strongest service's weight, counting findings as far as they look like a lasting step.
     clarity: f64,
 }
 
@@ -47,24 +73,21 @@ pub fn read(sources: &[&dyn Source], hint: Option<Timestamp>) -> Reading {
     let sources: Vec<_> = sources.iter().copied().filter(|one| !one.times().is_empty()).collect();
     let outside = hint.and_then(|hint| outside(&sources, hint));
     let hint = hint.filter(|_| outside.is_none());
-    let own: Vec<Option<View>> = sources.iter().map(|source| search(*source, hint)).collect();
-    let clearest = own.iter().flatten().max_by(|a, b| a.clarity.total_cmp(&b.clarity));
-    let Some(onset) = clearest.map(|view| view.split) else {
+    let searches: Vec<_> = sources.into_iter().map(|source| Search { source, hint }).collect();
+    let views: Vec<View> = searches.par_iter().map(Search::clearest).collect();
+    let Some(onset) = views.iter().max_by(|a, b| a.clarity.total_cmp(&b.clarity)).map(|v| v.split)
+    else {
         return Reading { onset: hint, ..Reading::default() };
     };
 
     let mut reading = Reading { onset: Some(onset), ..Reading::default() };
-    for (source, view) in sources.into_iter().zip(own) {
-        let agrees = |view: &View| {
-            let is_near = view.split.duration_since(onset).abs() <= LONGEST_LAG;
-            hint.is_some() || view.split == onset || (is_near && view.clarity >= 1.5)
-        };
-        let View { split, findings, .. } =
-            view.filter(agrees).unwrap_or_else(|| View::at(source, onset));
-        let obstacle = source.obstacle(split);
+    for (search, own) in searches.iter().zip(views) {
+        let is_near = own.split.duration_since(onset).abs() <= LONGEST_LAG;
+        let keeps_own = own.split == onset || (is_near && (hint.is_some() || own.clarity >= CLEAR));
+        let View { split, findings, .. } = if keeps_own { own } else { search.view(onset) };
+        let obstacle = search.source.obstacle(split);
         reading.can_judge |= obstacle.is_none();
-        // Too little data may still order the services, but must not make one a suspect.
-        let trust = if obstacle.is_some() { 0.5 } else { 1.0 };
+        let trust = if obstacle.is_some() { THIN_DATA_SHARE } else { 1.0 };
         let discount = |one: Finding| Finding { strength: one.strength * trust, ..one };
         reading.findings.extend(findings.into_iter().map(discount));
         reading.obstacles.extend(obstacle);
@@ -83,51 +106,78 @@ fn outside(sources: &[&dyn Source], hint: Timestamp) -> Option<String> {
         .then(|| format!("data around {hint:.0}: it runs from {first:.0} to {last:.0}"))
 }
 
-/// The split at which a source shows its clearest change, no later than the hint.
-fn search(source: &dyn Source, hint: Option<Timestamp>) -> Option<View> {
-    let times = source.times();
-    let is_possible = |split: &Timestamp| {
-        let fits =
-            |hint: Timestamp| *split < hint && hint.duration_since(*split) <= LONGEST_ALERT_DELAY;
-        hint.is_none_or(fits) && source.obstacle(*split).is_none()
-    };
-    let at_share = |share: f64| {
+impl Search<'_> {
+    /// The split with the clearest change, no later than the hint.
+    fn clearest(&self) -> View {
+        let is_possible = |split: &Timestamp| {
+            let fits = |hint| *split < hint && hint.duration_since(*split) <= LONGEST_ALERT_DELAY;
+            let lasts = |end: &Timestamp| end.duration_since(*split) >= SHORTEST_INCIDENT;
+            self.hint.is_none_or(fits)
+                && self.source.times().last().is_some_and(lasts)
+                && self.source.obstacle(*split).is_none()
+        };
+        let views = |mut splits: Vec<Timestamp>| -> Vec<View> {
+            splits.sort_unstable();
+            splits.dedup();
+            splits.into_par_iter().filter(is_possible).map(|split| self.view(split)).collect()
+        };
+        let at_hint = self.hint.map(|hint| self.view(hint));
+        let rough = views(INCIDENT_SHARES.map(|share| self.split_leaving(share)).into());
+        let dated = views(rough.iter().chain(&at_hint).filter_map(View::date).collect());
+        // A split that its own findings confirm beats one that merely brings them out.
+        let merit = |view: &View| {
+            view.clarity * if view.date() == Some(view.split) { 1.0 } else { UNCONFIRMED_SHARE }
+        };
+        let found = dated.into_iter().max_by(|a, b| merit(a).total_cmp(&merit(b)));
+        match (found, at_hint) {
+            (Some(found), Some(at_hint)) => {
+                let is_clear = found.clarity >= CLEAR.max(at_hint.clarity * NEARLY_AS_CLEAR);
+                if is_clear { found } else { at_hint }
+            }
+            (found, at_hint) => {
+                found.or(at_hint).unwrap_or_else(|| self.view(self.split_leaving(0.25)))
+            }
+        }
+    }
+
+    fn split_leaving(&self, share: f64) -> Timestamp {
+        let times = self.source.times();
         let incident = ((times.len() as f64 * share) as usize).max(2);
         times[times.len().saturating_sub(incident)]
-    };
-    let mut splits = Vec::from(INCIDENT_SHARES.map(at_share));
-    splits.dedup();
-    splits.retain(is_possible);
-    let at_hint = hint.map(|hint| View::at(source, hint));
-    let rough: Vec<View> = splits.into_iter().map(|split| View::at(source, split)).collect();
-    let mut dates: Vec<_> = rough.iter().chain(&at_hint).filter_map(View::date).collect();
-    dates.sort_unstable();
-    dates.dedup();
-    let dated = dates.into_iter().filter(is_possible).map(|date| View::at(source, date));
-    // A split that its own findings confirm beats one that merely brings them out.
-    let merit =
-        |view: &View| view.clarity * if view.date() == Some(view.split) { 1.0 } else { 0.7 };
-    let found = dated.max_by(|a, b| merit(a).total_cmp(&merit(b)));
-    match (found, at_hint) {
-        (Some(found), Some(at_hint)) => {
-            let is_clear = found.clarity >= 1.5_f64.max(at_hint.clarity * 0.9);
-            Some(if is_clear { found } else { at_hint })
+    }
+
+    fn view(&self, split: Timestamp) -> View {
+        let mut findings = self.source.findings(split);
+        for finding in &mut findings {
+            finding.strength *= finding.rise.map_or(1.0, |rise| self.timeliness(rise));
         }
-        (None, None) => Some(View::at(source, at_share(0.25))),
-        (found, at_hint) => found.or(at_hint),
+        View { split, clarity: strongest_score(&findings, lasting_weight), findings }
+    }
+
+    /// What began long before the alert, or after it, is less likely to be what set it off.
+    /// Without an alert, the same goes for what has passed.
+    fn timeliness(&self, rise: Rise) -> f64 {
+        let fading = |distance: SignedDuration, (minutes, least): (f64, f64)| {
+            1.0 - (1.0 - least) * beyond(distance.as_secs_f64() / 60.0, minutes)
+        };
+        let times = self.source.times();
+        let Some(hint) = self.hint else {
+            let since =
+                times.last().map_or(SignedDuration::ZERO, |end| end.duration_since(rise.last));
+            return fading(since, PASSED);
+        };
+        // A change shows only in the next sample, however late that is.
+        let first_chance = times.get(times.partition_point(|time| *time <= hint));
+        let late = rise.at.duration_since(*first_chance.unwrap_or(&hint));
+        fading(hint.duration_since(rise.at), EARLY) * fading(late, LATE)
     }
 }
 
 impl View {
-    fn at(source: &dyn Source, split: Timestamp) -> Self {
-        let findings = source.findings(split);
-        Self { split, clarity: strongest_score(&findings, lasting_weight), findings }
-    }
-
     /// When the strong findings began: early among them, since causes come before effects.
     fn date(&self) -> Option<Timestamp> {
-        let strongest = self.findings.iter().map(lasting_weight).fold(0.0, f64::max);
-        let strong = self.findings.iter().filter(|one| lasting_weight(one) >= strongest * 0.6);
+        let least = self.findings.iter().map(lasting_weight).fold(0.0, f64::max) * STRONG_SHARE;
+        let strong = self.findings.iter().filter(|one| lasting_weight(one) >= least);
         let mut dates: Vec<Timestamp> = strong.filter_map(|one| Some(one.rise?.at)).collect();
         dates.sort_unstable();
         dates.get(dates.len() / 4).copied()

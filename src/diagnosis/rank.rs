@@ -12,11 +12,12 @@ pub const EXPLAINED_SHARE: f64 = 0.3;
 const ENOUGH_TO_EXPLAIN: f64 = 0.5;
 /// Further clues support the strongest, but are rarely independent of it.
 const SUPPORT_SHARE: f64 = 0.3;
-const SUSPECT_SCORE: f64 = 0.5;
-const HEALTHY_SCORE: f64 = 0.4;
 const MOST_REASONS: usize = 4;
 /// Lighter findings move the score a little but are not given as reasons.
 const LIGHTEST_REASON: f64 = 0.15;
+/// A clean doubling of latency, or half a percent of requests newly failing, is about enough.
+const SUSPECT_ALARM: f64 = 1.5;
+const HEALTHY_ALARM: f64 = 1.0;
 
 type Clues<'a> = BTreeMap<Clue, (f64, &'a Finding)>;
 
@@ -37,10 +38,13 @@ pub fn suspects<'a>(
         weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
         let weight = total(weighed.iter().map(|(weight, _)| *weight));
         let lightest = LIGHTEST_REASON.max(weighed.first().map_or(0.0, |first| first.0 / 10.0));
-        let reasons = weighed.into_iter().filter(|(weight, _)| *weight >= lightest);
+        let mut said = BTreeSet::new();
+        let reasons = weighed
+            .into_iter()
+            .filter(|(weight, reason)| *weight >= lightest && said.insert(reason.text.clone()));
         Suspect {
             service: service.clone(),
-            score: weight / (weight + 1.5),
+            score: weight / (weight + 1.0),
             reasons: reasons.take(MOST_REASONS).map(|(_, reason)| reason).collect(),
         }
     };
@@ -50,11 +54,14 @@ pub fn suspects<'a>(
     suspects
 }
 
-pub fn verdict(suspects: &[Suspect]) -> Verdict {
-    match suspects.first().map(|first| first.score) {
-        Some(SUSPECT_SCORE..) => Verdict::Suspect,
-        Some(..HEALTHY_SCORE) => Verdict::Healthy,
-        _ => Verdict::Unknown,
+pub fn verdict(findings: &[Finding]) -> Verdict {
+    let alarm = strongest_score(findings, Finding::alarm);
+    if alarm >= SUSPECT_ALARM {
+        Verdict::Suspect
+    } else if alarm.max(strongest_score(findings, Finding::weight)) < HEALTHY_ALARM {
+        Verdict::Healthy
+    } else {
+        Verdict::Unknown
     }
 }
 

@@ -34,7 +34,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Suspect {
     pub service: SafeText,
-    /// The weight of the evidence from 0 to 1, and no probability. A suspect has 0.5 or more.
+    /// The weight of the evidence from 0 to 1, and no probability.
     pub score: f64,
     /// Strongest first.
     pub reasons: Vec<Reason>,

@@ -35,6 +35,11 @@ pub fn beyond(amount: f64, half: f64) -> f64 {
     if amount > 0.0 { 1.0 / (1.0 + (half / amount).powi(2)) } else { 0.0 }
 }
 
+/// Close to `amount` while that is small, and never `most`: a cap that keeps the order.
+pub fn saturate(amount: f64, most: f64) -> f64 {
+    most * (amount / most).tanh()
+}
+
 /// The highest level that the values hold for `length` samples in a row, by their median.
 pub fn sustained(values: &[f64], length: usize) -> Option<f64> {
     let length = length.min(values.len()).max(1);
@@ -76,6 +81,8 @@ impl Tally {
 #[derive(Clone, Copy, Debug)]
 pub struct Rise {
     pub at: Timestamp,
+    /// When it was last seen.
+    pub last: Timestamp,
     /// From 0 to 1: how much it looks like one lasting step.
     pub clarity: f64,
 }
@@ -100,6 +107,6 @@ impl Rise {
         });
         let (surprise, at, before, after) = splits.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let clarity = (1.0 - before.share() / after.share()) * after.share().powf(0.25);
-        (surprise > 0.0).then_some(Self { at, clarity })
+        (surprise > 0.0).then_some(Self { at, last: hits.last()?.1, clarity })
     }
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::finding::Clue;
 use super::shift::{Rise, Usual, beyond, sustained};
-use crate::evidence::metrics::statistics::{mean, step, values};
+use crate::evidence::metrics::statistics::{mean, median, step, values};
 use crate::evidence::metrics::{Kind, Meaning, Point, Standard, Unit};
 use crate::text::SafeText;
 
@@ -34,7 +34,8 @@ pub struct Signal {
 pub struct Movement {
     pub before: f64,
     pub after: f64,
-    /// Doublings, discounted for noise.
+    pub doublings: f64,
+    /// The doublings, discounted for noise.
     pub strength: f64,
     /// The level that tells the incident's samples from the baseline's.
     divide: f64,
@@ -113,12 +114,21 @@ impl Signal {
         };
         let (before, after) = (nearest(0..place, from)?, nearest(place..self.points.len(), to)?);
         let noise = noise.max(LEAST_SPREAD);
-        let trust = beyond((to - from) / noise, 3.0)
-            * beyond((after - before).abs(), self.floor * 1.0)
+        // Latency has a long tail, so its spread overstates how far its level wanders.
+        let sigmas = if self.clue == Clue::Latency { 2.0 } else { 3.0 };
+        let trust = beyond((to - from) / noise, sigmas)
+            * beyond((after - before).abs(), self.floor)
             * (incident.len() as f64 / 2.0).min(1.0);
         let divide = from + ((to - from) / 2.0).min((3.0 * noise).max((to - from) / 4.0));
-        let strength = (to - from).max(0.0) * trust;
-        Some(Movement { before, after, strength, divide, direction: way })
+        let doublings = (to - from).max(0.0);
+        Some(Movement {
+            before,
+            after,
+            doublings,
+            strength: doublings * trust,
+            divide,
+            direction: way,
+        })
     }
 
     /// A restart is over in one sample, so restarts are counted rather than sustained.
@@ -127,12 +137,29 @@ impl Signal {
         let after: f64 = values(incident).sum();
         let before = mean(values(baseline))? * incident.len() as f64;
         let strength = ((after + 0.1) / (2.0 * before + 0.1)).log2().clamp(0.0, 5.0);
-        Some(Movement { before, after, strength, divide: self.level(0.0), direction: 1.0 })
+        Some(Movement {
+            before,
+            after,
+            doublings: strength,
+            strength,
+            divide: self.level(0.0),
+            direction: 1.0,
+        })
     }
 
     pub fn rise(&self, movement: &Movement) -> Option<Rise> {
         let is_bad = |level: &f64| movement.covers(*level);
         Rise::find(self.points.iter().map(|point| point.at).zip(self.levels.iter().map(is_bad)))
+    }
+
+    /// Whether the level has stopped climbing since it rose.
+    pub fn has_settled(&self, since: Timestamp) -> bool {
+        let (baseline, risen) = (self.baseline(since), self.incident(since));
+        let level = |levels: &[f64]| median(levels.iter().copied());
+        let last_two_thirds = &risen[risen.len() / 3..];
+        let (earlier, later) = last_two_thirds.split_at(last_two_thirds.len() / 2);
+        let levels = level(baseline).zip(level(earlier).zip(level(later)));
+        levels.is_some_and(|(usual, (earlier, later))| later - earlier < (later - usual) / 10.0)
     }
 
     /// `p99 latency is 2.4s, up from 210ms`

@@ -5,41 +5,31 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
-use super::finding::{Clue, FAINTEST, Finding};
+use super::finding::{Clue, Finding};
 use super::onset::Source;
 use super::shift::{Rise, Usual};
-use super::signal::{Movement, Signal};
-use super::{Evidence, Reason};
-use crate::evidence::metrics::statistics::{mean, median, quantile, sorted, values};
-use crate::evidence::metrics::{Kind, Measure, Series, Unit, whole_services};
+use super::signal::Signal;
+use super::weigh::{self, Moved, Traffic, reason};
+use crate::evidence::metrics::statistics::{median, quantile, sorted, values};
+use crate::evidence::metrics::{Kind, Measure, Series, whole_services};
 use crate::text::{SafeText, human};
 
 /// A verdict needs this many samples before the onset.
 const FEWEST_BASELINE_SAMPLES: usize = 5;
-const MOST_DOUBLINGS: f64 = 10.0;
-/// For series of unknown meaning or size.
-const MOST_VAGUE_DOUBLINGS: f64 = 3.0;
+const TWO_SIGMAS: f64 = 0.975;
 /// A service has gone silent once it misses this many samples, and more than a scrape could be late.
 const SILENT_STEPS: i32 = 4;
 const LONGEST_SCRAPE_DELAY: SignedDuration = SignedDuration::from_secs(30);
 const SILENCE_STRENGTH: f64 = 4.0;
+/// The noise of a metric across services counts as much as this many of a series' own samples.
+const PEER_SAMPLES: f64 = 10.0;
+/// With a baseline this short, the noise is taken to be twice what it seems.
+const DOUBTFUL_SAMPLES: f64 = 3.0;
 
 pub struct Signals {
     /// By service, then by metric.
     signals: Vec<Signal>,
     times: Vec<Timestamp>,
-}
-
-/// A service's request rate on each side of the split.
-#[derive(Clone, Copy)]
-struct Traffic {
-    before: f64,
-    after: f64,
-}
-
-struct Moved<'a> {
-    signal: &'a Signal,
-    movement: Movement,
 }
 
 impl Signals {
@@ -87,20 +77,21 @@ impl Signals {
             let thinned = baseline.iter().step_by(baseline.len().div_ceil(64));
             spikes.entry(&signal.metric).or_default().extend(thinned.map(|l| l - usual.median));
         }
-        let spread = |all| quantile(&sorted(all), 0.975).unwrap_or(0.0) / 2.0;
+        let spread = |all| quantile(&sorted(all), TWO_SIGMAS).unwrap_or(0.0) / 2.0;
         let peers: BTreeMap<_, _> = spikes.into_iter().map(|(m, all)| (m, spread(all))).collect();
 
         let moved = |(signal, usual): (&Signal, Usual)| {
             // A short baseline may have missed the spikes that this metric has in other services.
-            let own_share = usual.samples as f64 / (usual.samples as f64 + 10.0);
-            let of_peers = peers[&signal.metric].max(usual.spread * 1.0);
+            let own_share = usual.samples as f64 / (usual.samples as f64 + PEER_SAMPLES);
+            let of_peers = peers[&signal.metric].max(usual.spread);
             let variance = own_share * usual.spread.powi(2) + (1.0 - own_share) * of_peers.powi(2);
-            let doubt = 1.0 + 3.0 / usual.samples as f64;
+            let doubt = 1.0 + DOUBTFUL_SAMPLES / usual.samples as f64;
             signal.movement(split, usual, variance.sqrt() * doubt)
         };
         let known: Vec<_> = known().filter(|(_, usual)| usual.samples >= 2).collect();
         let all = known.into_par_iter();
-        all.filter_map(|pair| Some(Moved { signal: pair.0, movement: moved(pair)? })).collect()
+        all.filter_map(|pair| Some(Moved { signal: pair.0, movement: moved(pair)?, reach: 1.0 }))
+            .collect()
     }
 
     /// A service whose CPU, memory and health all stop while other services' go on has died.
@@ -121,9 +112,10 @@ impl Signals {
         (was_there && quiet >= patience).then(|| Finding {
             service: signal.service.clone(),
             clue: Clue::Instances,
+            doublings: SILENCE_STRENGTH,
             strength: SILENCE_STRENGTH,
             is_inherited: false,
-            rise: Some(Rise { at, clarity: 1.0 }),
+            rise: Some(Rise { at, last: *self.times.last().unwrap_or(&at), clarity: 1.0 }),
             reason: reason(signal, text),
         })
     }
@@ -155,94 +147,8 @@ impl Source for Signals {
             .by_service()
             .filter_map(|signals| Some((&signals[0].service, Traffic::of(signals, split)?)))
             .collect();
-        let mut moved = self.movements(split);
-        weigh_by_harm(&mut moved, &traffic);
-        let mut groups: BTreeMap<_, Vec<Moved>> = BTreeMap::new();
-        for one in moved {
-            let Signal { service, clue, meaning, .. } = one.signal;
-            groups.entry((service, *clue, meaning.is_outbound)).or_default().push(one);
-        }
-        let findings = groups
-            .iter()
-            .filter_map(|((service, ..), group)| finding(group, traffic.get(service).copied()));
-        findings.chain(self.by_service().filter_map(|all| self.silence(all, split))).collect()
+        let mut findings = weigh::findings(self.movements(split), &traffic);
+        findings.extend(self.by_service().filter_map(|all| self.silence(all, split)));
+        findings
     }
-}
-
-impl Traffic {
-    fn of(signals: &[Signal], split: Timestamp) -> Option<Self> {
-        let is_requests = |one: &&Signal| one.meaning.kind == Kind::Requests;
-        let signal =
-            signals.iter().filter(is_requests).min_by_key(|one| one.meaning.is_outbound)?;
-        let (before, after) = signal.points.split_at(signal.place(split));
-        Some(Self { before: mean(values(before))?, after: mean(values(after)).unwrap_or(0.0) })
-    }
-
-    fn volume(self) -> f64 {
-        self.before.max(self.after)
-    }
-}
-
-/// Callers only pass on the waiting and the failures that a fault causes, so the service at fault
-/// has about as much of them as any. One with a sliver of the total is a bystander.
-fn weigh_by_harm(moved: &mut [Moved], traffic: &BTreeMap<&SafeText, Traffic>) {
-    let harm = |Moved { signal, movement }: &Moved| {
-        let is_per_request = signal.clue == Clue::Latency
-            || (signal.clue == Clue::Errors && signal.meaning.unit == Unit::Ratio);
-        let volume = traffic.get(&signal.service).filter(|_| is_per_request)?.volume();
-        Some((
-            volume,
-            (movement.after - movement.before).max(0.0) * volume * movement.strength.min(1.0),
-        ))
-    };
-    let busiest = traffic.values().map(|one| one.volume()).fold(f64::MIN_POSITIVE, f64::max);
-    let mut worst: BTreeMap<&SafeText, f64> = BTreeMap::new();
-    for one in moved.iter() {
-        let most = worst.entry(&one.signal.metric).or_insert(f64::MIN_POSITIVE);
-        *most = most.max(harm(one).map_or(0.0, |(_, harm)| harm));
-    }
-    for one in moved {
-        if let Some((volume, harm)) = harm(one) {
-            one.movement.strength *= (harm / worst[&one.signal.metric]).max(0.01).powf(0.15)
-                * (volume / busiest).max(0.01).powf(0.1);
-        }
-    }
-}
-
-/// One finding from a service's signals of one clue.
-fn finding(group: &[Moved], traffic: Option<Traffic>) -> Option<Finding> {
-    let strength = |Moved { signal, movement }: &Moved| {
-        let is_vague = matches!(signal.clue, Clue::Traffic | Clue::Other);
-        movement.strength.min(if is_vague { MOST_VAGUE_DOUBLINGS } else { MOST_DOUBLINGS })
-    };
-    let strongest = group.iter().max_by(|a, b| strength(a).total_cmp(&strength(b)))?;
-    let Moved { signal, movement } = strongest;
-    let mut strength = match (signal.clue, traffic) {
-        // A fault slows the median and the tail, while noise mostly moves the tail.
-        (Clue::Latency, _) => mean(group.iter().map(strength))?,
-        // More work explains more CPU.
-        (Clue::Cpu, Some(Traffic { before, after })) if before > 0.0 && after > before => {
-            (strength(strongest) - (after / before).log2()).max(strength(strongest) / 2.0)
-        }
-        _ => strength(strongest),
-    };
-    if signal.meaning.is_outbound {
-        strength *= 0.5;
-    }
-    (strength > FAINTEST).then(|| Finding {
-        service: signal.service.clone(),
-        clue: signal.clue,
-        strength,
-        is_inherited: matches!(
-            signal.clue,
-            Clue::Latency | Clue::Errors | Clue::Backlog | Clue::Sockets
-        ),
-        rise: signal.rise(movement),
-        reason: reason(signal, signal.describe(movement)),
-    })
-}
-
-fn reason(signal: &Signal, text: String) -> Reason {
-    let (service, metric) = (signal.service.clone(), signal.metric.clone());
-    Reason { text: text.into(), evidence: Evidence::Metric { service, metric } }
 }

@@ -1,8 +1,8 @@
 //! What compacted logs say, for callers that no longer have the records.
 
 use super::finding::{Clue, Finding};
-use super::requests::{error_log_reason, error_log_strength};
-use crate::evidence::logs::{Change, Level, LogPattern, LogSummary};
+use super::requests::{error_log_reason, error_log_strength, gravity, sounds_like_error};
+use crate::evidence::logs::{Change, LogPattern, LogSummary};
 use crate::text::SafeText;
 
 /// The compactor calls a pattern surging at about this multiple of its baseline rate, or more.
@@ -22,15 +22,18 @@ pub fn findings(summaries: &[(SafeText, LogSummary)]) -> impl Iterator<Item = Fi
 fn finding(service: &SafeText, pattern: &LogPattern) -> Option<Finding> {
     let before = pattern.baseline_count.unwrap_or(0);
     let after = pattern.count.saturating_sub(before);
-    let expected = match pattern.change.filter(|_| pattern.level >= Some(Level::Error))? {
+    let gravity = gravity(pattern.level, sounds_like_error(&pattern.template))?;
+    let expected = match pattern.change? {
         Change::New => 0.0,
         Change::Surging => (before as f64).min(after as f64 / SURGE_FACTOR),
         Change::Gone => return None,
     };
+    let doublings = error_log_strength(after as usize, expected);
     Some(Finding {
         service: service.clone(),
         clue: Clue::ErrorLog,
-        strength: error_log_strength(after as usize, expected),
+        doublings,
+        strength: doublings * gravity,
         is_inherited: true,
         rise: None,
         reason: error_log_reason(service, &pattern.template, before as usize, after as usize),

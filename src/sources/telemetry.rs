@@ -1,6 +1,7 @@
 //! Reads files of any kind into memory, for the commands that compare services.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -33,6 +34,16 @@ pub struct Telemetry {
     pub logs: LogEvents,
     /// What was skipped, and why.
     pub notes: Vec<String>,
+}
+
+impl Telemetry {
+    pub fn keep(&mut self, times: Range<Timestamp>) {
+        for series in &mut self.series {
+            series.points.retain(|point| times.contains(&point.at));
+        }
+        self.spans.retain(|span| !span.timed || times.contains(&span.start()));
+        self.logs.events.retain(|event| times.contains(&event.at));
+    }
 }
 
 impl Reader<'_> {

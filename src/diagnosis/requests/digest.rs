@@ -54,17 +54,25 @@ pub struct Sample {
 pub struct Names<'a> {
     places: HashMap<Cow<'a, str>, usize>,
     texts: Vec<SafeText>,
+    /// A span named for an error is no part of the work, and its going away is no fault.
+    handles_errors: Vec<bool>,
     cleaner: Cleaner<'a>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(redactor: &'a Redactor) -> Self {
-        Self { places: HashMap::default(), texts: Vec::new(), cleaner: Cleaner::new(redactor) }
+        Self {
+            places: HashMap::default(),
+            texts: Vec::new(),
+            handles_errors: Vec::new(),
+            cleaner: Cleaner::new(redactor),
+        }
     }
 
     pub fn place(&mut self, name: impl Into<Cow<'a, str>>) -> usize {
         *self.places.entry(name.into()).or_insert_with_key(|name| {
             self.texts.push(self.cleaner.name(name));
+            self.handles_errors.push(name.to_lowercase().contains("error"));
             self.texts.len() - 1
         })
     }
@@ -153,7 +161,9 @@ impl Requests {
             let inside = above.filter(|above| self.visits[*above].service == service);
             let visit = inside.unwrap_or_else(|| self.enter(new_visit(service, above), operation));
             visit_of.push(visit);
-            self.visits[visit].steps.push(Step::Span { operation });
+            if !names.handles_errors[operation] {
+                self.visits[visit].steps.push(Step::Span { operation });
+            }
 
             let (mut timed, mut blamed_visit) = (Timed::Own { service, operation }, visit);
             let is_call = inside.is_some() || node.span.kind == Kind::Client;

@@ -46,6 +46,7 @@ impl Requests {
         let finding = Finding {
             service: service.clone(),
             clue: Clue::FailuresBegin,
+            doublings,
             strength: doublings * beyond(after.surprise(before), CONVINCING),
             is_inherited: false,
             rise: Rise::find(own().map(|(_, visit)| (visit.at, visit.failed_first))),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Fault, Names, Requests, Step};
 use crate::diagnosis::finding::{Clue, Finding};
-use crate::diagnosis::shift::{Rise, beyond};
+use crate::diagnosis::shift::{Rise, beyond, saturate};
 use crate::diagnosis::{Evidence, Reason};
 use crate::evidence::logs::Level;
 use crate::evidence::traces::Trace;
@@ -15,7 +15,9 @@ use crate::text::{SafeText, human};
 
 /// An error surges at this multiple of its usual rate.
 const SURGE_FACTOR: f64 = 4.0;
-const MOST_STRENGTH: f64 = 4.0;
+const MOST_STRENGTH: f64 = 5.0;
+const ERROR_WORDS: [&str; 8] =
+    ["error", "exception", "panic", "fatal", "traceback", "failed", "timed out", "refused"];
 const LONGEST_QUOTE: usize = 120;
 
 /// Log records, reduced to what the ranking reads.
@@ -53,6 +55,7 @@ struct Occurrence {
     /// Among all records.
     place: usize,
     visit: Option<usize>,
+    gravity: f64,
 }
 
 impl Requests {
@@ -71,6 +74,8 @@ impl Requests {
         }
         let mut events: Vec<&LogEvent> = logs.events.iter().collect();
         events.sort_by_key(|event| event.at);
+        let sounds_bad: Vec<bool> =
+            logs.templates.iter().map(|text| sounds_like_error(text)).collect();
         let mut is_logged = vec![false; traces.len()];
         for (place, event) in events.into_iter().enumerate() {
             let (service, template) =
@@ -80,12 +85,13 @@ impl Requests {
             let logs = &mut self.error_logs;
             logs.times.push(event.at);
             logs.first_by_service.entry(service).or_insert(event.at);
-            if event.level >= Some(Level::Error) {
+            if let Some(gravity) = gravity(event.level, sounds_bad[event.template as usize]) {
                 let at = visit.map_or(event.at, |visit| self.visits[visit].at);
                 logs.errors.entry((service, template)).or_default().push(Occurrence {
                     at,
                     place,
                     visit,
+                    gravity,
                 });
             } else {
                 logs.ordinary.push(event.at);
@@ -130,10 +136,12 @@ impl Requests {
                 all.iter().filter(|one| one.at >= split).filter_map(|one| one.visit).collect();
             let hits: Vec<_> = all.iter().map(|one| (one.place, one.at)).collect();
             let (service, template) = (&self.names[service], &self.names[template]);
+            let doublings = error_log_strength(after, expected);
             let finding = Finding {
                 service: service.clone(),
                 clue: Clue::ErrorLog,
-                strength: error_log_strength(after, expected) * trust,
+                doublings,
+                strength: doublings * trust * all.iter().map(|one| one.gravity).fold(0.0, f64::max),
                 // Within traces, the fallout is told apart request by request instead.
                 is_inherited: visits.is_empty(),
                 // Errors are a sliver of all lines even in an outage, so their share says nothing.
@@ -158,9 +166,24 @@ impl ErrorLogs {
     }
 }
 
+/// How much a record counts as an error, if at all. One without a level is judged by its words.
+pub fn gravity(level: Option<Level>, sounds_like_error: bool) -> Option<f64> {
+    match level {
+        Some(Level::Error | Level::Fatal) => Some(1.0),
+        Some(Level::Warn) => Some(0.4),
+        None if sounds_like_error => Some(0.8),
+        _ => None,
+    }
+}
+
+pub fn sounds_like_error(template: &str) -> bool {
+    let template = template.to_lowercase();
+    ERROR_WORDS.iter().any(|word| template.contains(word))
+}
+
 /// One stray error is no evidence; more count in doublings over what the baseline would give.
 pub fn error_log_strength(count: usize, expected: f64) -> f64 {
-    (count as f64 / (1.0 + expected)).log2().clamp(0.0, MOST_STRENGTH)
+    saturate((count as f64 / (1.0 + expected)).log2().max(0.0), MOST_STRENGTH)
 }
 
 pub fn error_log_reason(

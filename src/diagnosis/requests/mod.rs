@@ -11,17 +11,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use self::digest::{Names, Sample, Step, Timed, Visit};
-pub use self::logs::{LogEvent, LogEvents, error_log_reason, error_log_strength};
+pub use self::logs::{
+    LogEvent, LogEvents, error_log_reason, error_log_strength, gravity, sounds_like_error,
+};
 use self::steps::Routes;
 use super::Inputs;
 use super::finding::{FAINTEST, Finding};
 use super::onset::Source;
 use super::rank::EXPLAINED_SHARE;
+use super::shift::beyond;
 use crate::evidence::traces::{Cleaner, Trace};
 use crate::text::{SafeText, human};
 
 /// A verdict needs this many traces and log records before the onset.
 const FEWEST_BASELINE_RECORDS: usize = 10;
+/// With this many, the baseline is half believed to have seen every path of a healthy request.
+const HALF_COVERED_RECORDS: f64 = 25.0;
 
 /// Services, operations and templates are places in `names`; traces are places in `trace_ids`.
 #[derive(Default)]
@@ -118,9 +123,12 @@ impl Source for Requests {
     fn findings(&self, split: Timestamp) -> Vec<Finding> {
         let mut findings = self.slow_work(split);
         let mut faults = self.missing_steps(split);
+        faults.extend(self.new_errors(split));
+        let coverage =
+            beyond(self.times.partition_point(|time| *time < split) as f64, HALF_COVERED_RECORDS);
+        faults.iter_mut().for_each(|fault| fault.finding.strength *= coverage);
         findings.extend(self.last_called(&faults));
         faults.extend(self.failures(split));
-        faults.extend(self.new_errors(split));
         findings.extend(self.discount_fallout(faults));
         findings.retain(|finding| finding.strength > FAINTEST);
         findings

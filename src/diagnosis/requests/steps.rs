@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Fault, Requests, Step, Visit};
 use crate::diagnosis::finding::{Clue, Finding};
-use crate::diagnosis::shift::{Rise, Tally};
+use crate::diagnosis::shift::{Rise, Tally, saturate};
 use crate::diagnosis::{Evidence, Reason};
 use crate::text::human;
 
@@ -17,8 +17,10 @@ const MOST_STEPS: usize = 128;
 /// A step accompanies another when it is absent in at most this share of the baseline.
 const MOST_USUAL_ABSENCE: f64 = 0.05;
 const LEAST_NEW_ABSENCE: f64 = 0.15;
-const MOST_STRENGTH: f64 = 5.0;
+const MOST_STRENGTH: f64 = 6.0;
 const LONGEST_QUOTE: usize = 80;
+/// In powers of ten.
+const LEAST_SURPRISE: f64 = 2.0;
 
 /// One service's complete visits, grouped by the steps that they took.
 pub struct Routes {
@@ -42,6 +44,13 @@ struct Lapse {
     before: Tally,
     after: Tally,
     surprise: f64,
+}
+
+impl Lapse {
+    /// A new mix of requests also makes a step rarer, but seldom removes it.
+    fn strength(&self) -> f64 {
+        saturate(2.0 * self.surprise.log2(), MOST_STRENGTH) * self.after.share().sqrt()
+    }
 }
 
 impl Routes {
@@ -106,7 +115,10 @@ impl Routes {
             let surprise = after.surprise(before);
             Lapse { anchor: pair % size, absent: pair / size, before, after, surprise }
         });
-        lapses.rev().max_by(|a, b| a.surprise.total_cmp(&b.surprise))
+        lapses
+            .filter(|lapse| lapse.surprise >= LEAST_SURPRISE)
+            .rev()
+            .max_by(|a, b| a.strength().total_cmp(&b.strength()))
     }
 
     /// The visits that took the anchor, in time order, and whether each lacks the other step.
@@ -130,7 +142,7 @@ impl Requests {
     }
 
     fn missing_step(&self, routes: &Routes, split: Timestamp) -> Option<Fault> {
-        let lapse = routes.clearest_lapse(&self.visits, split).filter(|one| one.surprise >= 2.0)?;
+        let lapse = routes.clearest_lapse(&self.visits, split)?;
         let chances = routes.chances(&lapse);
         let is_new =
             |(visit, is_absent): &&(usize, bool)| *is_absent && self.visits[*visit].at >= split;
@@ -149,7 +161,8 @@ impl Requests {
         let finding = Finding {
             service: service.clone(),
             clue: Clue::MissingStep,
-            strength: (1.5 * lapse.surprise.log2()).min(MOST_STRENGTH),
+            doublings: lapse.strength(),
+            strength: lapse.strength(),
             is_inherited: false,
             rise: Rise::find(
                 chances.iter().map(|(visit, absent)| (self.visits[*visit].at, *absent)),
@@ -174,9 +187,11 @@ impl Requests {
     }
 
     /// A wrong answer makes the caller stop short, and leaves no mark on the service that gave it.
-    pub(super) fn last_called(&self, lapses: &[Fault]) -> Vec<Finding> {
+    pub(super) fn last_called(&self, faults: &[Fault]) -> Vec<Finding> {
         let mut findings: BTreeMap<usize, Finding> = BTreeMap::new();
-        for Fault { finding, visits } in lapses {
+        for Fault { finding, visits } in
+            faults.iter().filter(|one| one.finding.clue == Clue::MissingStep)
+        {
             let mut by_callee: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
             for last in visits.iter().filter_map(|visit| self.visits[*visit].last_called) {
                 by_callee.entry(self.visits[last].service).or_default().push(last);

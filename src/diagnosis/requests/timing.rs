@@ -17,6 +17,13 @@ const FEWEST_BASELINE_SAMPLES: usize = 3;
 const INCIDENT_QUANTILE: f64 = 0.75;
 const LEAST_SPREAD: f64 = 0.1;
 const MOST_DOUBLINGS: f64 = 10.0;
+/// Time that nobody would be woken for.
+const FLOOR_MS: f64 = 10.0;
+/// A slowdown is half believed at this many sigmas, and at this surprise in powers of ten.
+const SIGMAS: f64 = 2.0;
+const SURPRISE: f64 = 1.5;
+/// Samples that went this share of the way from the old level to the new count as slow.
+const NEARLY_AS_SLOW: f64 = 0.75;
 
 #[derive(Clone, Copy)]
 struct Slowdown<'a> {
@@ -83,6 +90,7 @@ impl Requests {
         Some(Finding {
             service: service.clone(),
             clue,
+            doublings: level(typical.milliseconds) - level(before_ms),
             strength,
             is_inherited: false,
             rise: Rise::find(samples.iter().map(|one| (one.at, level(one.milliseconds) > divide))),
@@ -107,13 +115,13 @@ impl<'a> Slowdown<'a> {
         let by_time = |a: &Sample, b: &Sample| a.milliseconds.total_cmp(&b.milliseconds);
         let typical = *incident.to_vec().select_nth_unstable_by(place, by_time).1;
         let doublings = level(typical.milliseconds) - usual.median;
-        let divide_ms = milliseconds(usual.median + doublings * 0.75);
+        let divide_ms = milliseconds(usual.median + doublings * NEARLY_AS_SLOW);
         let slow = |all: &[Sample]| Tally {
             hits: all.iter().filter(|sample| sample.milliseconds > divide_ms).count(),
             chances: all.len(),
         };
-        let trust = beyond(doublings / usual.spread.max(LEAST_SPREAD), 2.0)
-            * beyond(slow(incident).surprise(slow(baseline)), 1.5);
+        let trust = beyond(doublings / usual.spread.max(LEAST_SPREAD), SIGMAS)
+            * beyond(slow(incident).surprise(slow(baseline)), SURPRISE);
         let strength = doublings.clamp(0.0, MOST_DOUBLINGS) * trust;
         Some(Self { samples, before_ms: milliseconds(usual.median), typical, strength })
     }
@@ -124,9 +132,9 @@ fn halves(samples: &[Sample], split: Timestamp) -> (&[Sample], &[Sample]) {
 }
 
 fn level(milliseconds: f64) -> f64 {
-    (milliseconds + 10.0).log2()
+    (milliseconds + FLOOR_MS).log2()
 }
 
 fn milliseconds(level: f64) -> f64 {
-    (level.exp2() - 10.0).max(0.0)
+    (level.exp2() - FLOOR_MS).max(0.0)
 }

@@ -1,0 +1,184 @@
+//! Turns the movements of a service's signals into findings, in the light of its traffic.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::finding::{Clue, FAINTEST, Finding};
+use super::shift::{beyond, saturate};
+use super::signal::{Movement, Signal};
+use super::{Evidence, Reason};
+use crate::evidence::metrics::statistics::{mean, values};
+use crate::evidence::metrics::{Kind, Unit};
+use crate::text::SafeText;
+
+/// How steeply a movement fades with its share of the worst harm and of the busiest traffic. At a
+/// power of 0.25, a sixteenth of the traffic counts half.
+const HARM_POWER: f64 = 0.2;
+const LATENCY_VOLUME_POWER: f64 = 0.1;
+const ERROR_VOLUME_POWER: f64 = 0.25;
+/// What is left of a movement that is often innocent, or another service's doing.
+const DOUBTFUL_SHARE: f64 = 0.5;
+
+/// A service's request rate on each side of the split.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    before: f64,
+    after: f64,
+}
+
+pub struct Moved<'a> {
+    pub signal: &'a Signal,
+    pub movement: Movement,
+    /// From 0 to 1: how much the movement matters to the system as a whole.
+    pub reach: f64,
+}
+
+pub fn findings(mut moved: Vec<Moved>, traffic: &BTreeMap<&SafeText, Traffic>) -> Vec<Finding> {
+    weigh_by_harm(&mut moved, traffic);
+    let mut groups: BTreeMap<_, Vec<Moved>> = BTreeMap::new();
+    for one in moved {
+        let Signal { service, clue, meaning, .. } = one.signal;
+        groups.entry((service, *clue, meaning.is_outbound)).or_default().push(one);
+    }
+    let mut findings = Vec::new();
+    for (&(service, clue, is_outbound), group) in &groups {
+        let shows_harm = [Clue::Latency, Clue::Errors]
+            .iter()
+            .any(|clue| groups.contains_key(&(service, *clue, false)));
+        findings.extend(finding(group, traffic.get(service).copied(), shows_harm));
+        if (clue, is_outbound) == (Clue::Latency, false) {
+            findings.extend(
+                groups.get(&(service, Clue::Traffic, false)).and_then(|all| stall(group, all)),
+            );
+        }
+    }
+    findings
+}
+
+impl Moved<'_> {
+    /// Some clues start from next to nothing, and would drown the others if they counted in full.
+    fn strength(&self) -> f64 {
+        let most_doublings = match self.signal.clue {
+            Clue::Traffic | Clue::Other | Clue::Memory => 4.0,
+            Clue::Errors => 7.0,
+            _ => 30.0,
+        };
+        saturate(self.movement.strength, most_doublings) * self.reach
+    }
+}
+
+impl Traffic {
+    pub fn of(signals: &[Signal], split: Timestamp) -> Option<Self> {
+        let is_requests = |one: &&Signal| one.meaning.kind == Kind::Requests;
+        let signal =
+            signals.iter().filter(is_requests).min_by_key(|one| one.meaning.is_outbound)?;
+        let (before, after) = signal.points.split_at(signal.place(split));
+        Some(Self { before: mean(values(before))?, after: mean(values(after)).unwrap_or(0.0) })
+    }
+
+    fn volume(self) -> f64 {
+        self.before.max(self.after)
+    }
+}
+
+/// Callers only pass on the waiting and the failures that a fault causes, so the service at fault
+/// has about as much of them as any. One with a sliver of the total is a bystander.
+fn weigh_by_harm(moved: &mut [Moved], traffic: &BTreeMap<&SafeText, Traffic>) {
+    let harm = |Moved { signal, movement, .. }: &Moved| {
+        let is_per_request = signal.clue == Clue::Latency
+            || (signal.clue == Clue::Errors && signal.meaning.unit == Unit::Ratio);
+        let traffic = traffic.get(&signal.service).filter(|_| is_per_request)?;
+        // Slow requests hold back later ones, but failures are a share of those that were made.
+        let volume = if signal.clue == Clue::Errors { traffic.after } else { traffic.volume() };
+        Some((
+            volume,
+            (movement.after - movement.before).max(0.0) * volume * movement.strength.min(1.0),
+        ))
+    };
+    let busiest = traffic.values().map(|one| one.volume()).fold(f64::MIN_POSITIVE, f64::max);
+    let mut worst: BTreeMap<&SafeText, f64> = BTreeMap::new();
+    for one in moved.iter() {
+        let most = worst.entry(&one.signal.metric).or_insert(f64::MIN_POSITIVE);
+        *most = most.max(harm(one).map_or(0.0, |(_, harm)| harm));
+    }
+    for one in moved {
+        if let Some((volume, harm)) = harm(one) {
+            let power = if one.signal.clue == Clue::Errors {
+                ERROR_VOLUME_POWER
+            } else {
+                LATENCY_VOLUME_POWER
+            };
+            one.reach = (harm / worst[&one.signal.metric]).max(0.01).powf(HARM_POWER)
+                * (volume / busiest).max(0.001).powf(power);
+        }
+    }
+}
+
+/// One finding from a service's signals of one clue.
+fn finding(group: &[Moved], traffic: Option<Traffic>, shows_harm: bool) -> Option<Finding> {
+    let strength = Moved::strength;
+    // A count of errors has no scale, so it gives way to their share where that is known.
+    let is_share =
+        |one: &Moved| one.signal.clue == Clue::Errors && one.signal.meaning.unit == Unit::Ratio;
+    let has_share = group.iter().any(is_share);
+    let strongest = group
+        .iter()
+        .filter(|one| is_share(one) || !has_share)
+        .max_by(|a, b| strength(a).total_cmp(&strength(b)))?;
+    let Moved { signal, movement, .. } = strongest;
+    let mut strength = match (signal.clue, traffic) {
+        // The more percentiles agree, the less likely it is noise.
+        (Clue::Latency, _) => mean(group.iter().map(|one| strength(one).powi(2)))?.sqrt(),
+        // More work explains more CPU.
+        (Clue::Cpu, Some(Traffic { before, after })) if before > 0.0 && after > before => {
+            (strength(strongest) - (after / before).log2()).max(strength(strongest) / 2.0)
+        }
+        _ => strength(strongest),
+    };
+    if signal.meaning.is_outbound {
+        strength *= DOUBTFUL_SHARE;
+    }
+    let rise = (strength > FAINTEST).then(|| signal.rise(movement))?;
+    let is_memory = signal.clue == Clue::Memory;
+    // Memory also rises and then levels off when a cache fills or a heap grows.
+    if is_memory && rise.is_some_and(|rise| signal.has_settled(rise.at)) {
+        strength *= DOUBTFUL_SHARE;
+    }
+    Some(Finding {
+        service: signal.service.clone(),
+        clue: if is_memory && !shows_harm { Clue::UncheckedMemory } else { signal.clue },
+        doublings: movement.doublings,
+        strength,
+        is_inherited: matches!(
+            signal.clue,
+            Clue::Latency | Clue::Errors | Clue::Backlog | Clue::Sockets
+        ),
+        rise,
+        reason: reason(signal, signal.describe(movement)),
+    })
+}
+
+/// Fewer requests alone are a caller's doing. Fewer and slower ones mean that the service is stuck.
+fn stall(latency: &[Moved], traffic: &[Moved]) -> Option<Finding> {
+    let fewer @ Moved { signal, movement, .. } =
+        traffic.iter().find(|Moved { signal, movement, .. }| {
+            signal.meaning.kind == Kind::Requests && movement.after < movement.before
+        })?;
+    let slower = latency.iter().map(Moved::strength).fold(0.0, f64::max);
+    let strength = fewer.strength() * beyond(slower, 0.5);
+    (strength > FAINTEST).then(|| Finding {
+        service: signal.service.clone(),
+        clue: Clue::Stalled,
+        doublings: movement.doublings,
+        strength,
+        is_inherited: true,
+        rise: signal.rise(movement),
+        reason: reason(signal, signal.describe(movement)),
+    })
+}
+
+pub fn reason(signal: &Signal, text: String) -> Reason {
+    let (service, metric) = (signal.service.clone(), signal.metric.clone());
+    Reason { text: text.into(), evidence: Evidence::Metric { service, metric } }
+}
