@@ -1,5 +1,6 @@
 //! Measures the figures in the docs by running the built binary: `cargo bench -- --help`.
 
+mod diagnosis;
 mod traces;
 
 use std::path::PathBuf;
@@ -20,6 +21,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Figure {
+    /// Accuracy and time of `guardian diagnose` on a folder of labelled incidents
+    Diagnosis(diagnosis::Cases),
+    /// Time of `guardian diagnose` on one case and on one ten times its size
+    DiagnosisGrowth,
     /// Time and memory of `guardian traces` on a million spans
     Traces(traces::Speed),
     /// Check `guardian traces` against the expected answers for public files
@@ -29,6 +34,8 @@ enum Figure {
 fn main() -> anyhow::Result<()> {
     let Cli { binary, figure, .. } = Cli::parse();
     match figure {
+        Figure::Diagnosis(arguments) => diagnosis::accuracy(&binary, arguments),
+        Figure::DiagnosisGrowth => diagnosis::growth(&binary),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),
         Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
     }

@@ -7,7 +7,6 @@ use clap::Args;
 use super::reading::Reading;
 use super::{Global, output};
 use crate::diagnosis::{Diagnosis, Inputs, diagnose};
-use crate::text::Redactor;
 use crate::text::table::Table;
 
 #[derive(Args)]
@@ -20,7 +19,7 @@ pub struct Arguments {
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
-    let redactor = &Redactor::default();
+    let redactor = &global.config()?.redactor();
     let hint = arguments.reading.hint()?;
     let telemetry = arguments.reading.read(true, redactor)?;
     let (series, spans, logs) = (&telemetry.series, &telemetry.spans, Some(&telemetry.logs));

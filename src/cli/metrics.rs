@@ -16,7 +16,7 @@ use crate::evidence::metrics::{
     Breakdown, Comparison, LabelChoice, MetricTable, Series, TableRequest, with_spans,
 };
 use crate::text::table::Table;
-use crate::text::{Redactor, SafeText, human};
+use crate::text::{SafeText, human};
 
 const TREND_CELLS: usize = 20;
 /// Older samples are not the baseline, which leaves the day before for the comparison.
@@ -46,7 +46,7 @@ struct Report {
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
-    let redactor = &Redactor::default();
+    let redactor = &global.config()?.redactor();
     let hint = arguments.reading.hint()?;
     let telemetry = arguments.reading.read(false, redactor)?;
     let inputs =

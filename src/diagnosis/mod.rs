@@ -17,6 +17,9 @@ mod summaries;
 pub mod watch;
 mod weigh;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;

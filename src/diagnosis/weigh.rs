@@ -142,7 +142,7 @@ fn finding(group: &[Moved], traffic: Option<Traffic>, shows_harm: bool) -> Optio
     let rise = (strength > FAINTEST).then(|| signal.rise(movement))?;
     let is_memory = signal.clue == Clue::Memory;
     // Memory also rises and then levels off when a cache fills or a heap grows.
-    if is_memory && rise.is_some_and(|rise| signal.has_settled(rise.at)) {
+    if is_memory && shows_harm && rise.is_some_and(|rise| signal.has_settled(rise.at)) {
         strength *= DOUBTFUL_SHARE;
     }
     Some(Finding {

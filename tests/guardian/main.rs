@@ -1,6 +1,8 @@
 //! Tests that drive the built binary as a user does. They share one test binary to link once.
 #![cfg(test)]
 
+mod diagnose;
+mod metrics;
 mod service;
 mod support;
 mod traces;

@@ -139,6 +139,8 @@ impl Requests {
     ) {
         let at = Timestamp::from_nanosecond(trace.recorded.start.into()).unwrap_or_default();
         let is_complete = trace.roots.len() == 1 && trace.counts.orphans == 0;
+        // The time of a lost span would pass for its parent's own.
+        let has_hole = trace.counts.orphans > 0 && trace.roots.len() > trace.counts.orphans;
         let blamed = trace.blame().map(|blame| blame.node);
         self.times.push(at);
         let mut visit_of: Vec<usize> = Vec::with_capacity(trace.nodes.len());
@@ -183,8 +185,10 @@ impl Requests {
                 _ => {}
             }
             self.visits[blamed_visit].failed_first |= blamed == Some(index);
-            let milliseconds = trace.self_ns(index) as f64 / 1e6;
-            self.timings.entry(timed).or_default().push(Sample { at, milliseconds, visit });
+            if !has_hole {
+                let milliseconds = trace.self_ns(index) as f64 / 1e6;
+                self.timings.entry(timed).or_default().push(Sample { at, milliseconds, visit });
+            }
         }
     }
 

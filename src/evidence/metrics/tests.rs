@@ -1,7 +1,8 @@
 use jiff::Timestamp;
 
 use super::*;
-use crate::evidence::Window;
+use crate::evidence::{Window, traces};
+use crate::text::Redactor;
 
 const NOON: i64 = 1_773_489_600;
 
@@ -143,4 +144,32 @@ fn every_budget_is_kept_and_the_cut_is_stated() {
         assert!(serde_json::to_vec(&cut).unwrap().len() <= size);
         assert!(cut.notes[0].starts_with("Cut to fit"));
     }
+}
+
+#[test]
+fn spans_fill_the_request_rows_that_have_no_metric() {
+    let request = |index: i64| {
+        let outcome = ["200", "200", "404", "504"][index as usize % 4];
+        let lines = format!(
+            "1 - shop GET_/cart 0 100 server http.status_code={outcome}\n2 1 shop query 10 90"
+        );
+        let start_ns = (NOON + index * 2) * 1_000_000_000;
+        let spans = traces::sample::spans(&format!("{:x}", index + 1), &lines).into_iter();
+        spans.map(move |span| traces::Span {
+            start_ns: span.start_ns + start_ns,
+            timed: true,
+            ..span
+        })
+    };
+    let spans: Vec<_> = (0..421).flat_map(request).collect();
+    let measured = vec![stepping("latency_p99_ms", &[], 7.0, 7.0)];
+    let table = table(&with_spans(measured, &spans, &Redactor::default()));
+    assert_eq!(texts(&table, Standard::Requests)[1], "0.5/s");
+    assert_eq!(texts(&table, Standard::MeanLatency)[0], "100ms");
+    assert_eq!(texts(&table, Standard::TailLatency)[0], "7ms");
+    for (rate, share) in [(Standard::TimeoutRate, 0.25), (Standard::FailureRate, 0.5)] {
+        let now = table.row(rate).unwrap().figures.now.value.unwrap();
+        assert!((now - share).abs() < 0.05, "{rate:?} {now}");
+    }
+    assert_eq!(table.for_label("endpoint", "GET /cart").len(), 5);
 }

@@ -146,7 +146,8 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
 fn headings(line: &str, separator: u8) -> Vec<String> {
     let mut headings: Vec<String> = Vec::new();
     for cell in &records(line, separator).next().unwrap_or_default() {
-        let cell = cell.trim().trim_matches(['"', '\u{feff}']);
+        let cell = cell.trim().trim_start_matches('\u{feff}');
+        let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
         match headings.last_mut().filter(|open| open.contains('{') && !open.contains('}')) {
             Some(open) => open.extend([",", cell]),
             None => headings.push(cell.to_owned()),

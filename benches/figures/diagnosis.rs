@@ -1,0 +1,198 @@
+//! `guardian diagnose`: its accuracy on labelled incidents, and how its time grows with the input.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const ALERT_DELAY: SignedDuration = SignedDuration::from_mins(2);
+const EPOCH: u64 = 1_700_000_000;
+const SERVICES: u64 = 20;
+/// Ten times the input may take this many times as long before growth stops counting as linear.
+const MOST_GROWTH: f64 = 13.0;
+
+#[derive(Args)]
+pub struct Cases {
+    /// `labels.csv` (dataset, case, root_cause_service) beside `<dataset>/<case>/`, each with
+    /// `case.json` (alert_time), `metrics.csv` and any logs and traces
+    folder: PathBuf,
+    /// List the cases that it gets wrong
+    #[arg(long)]
+    misses: bool,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    dataset: String,
+    case: String,
+    root_cause_service: String,
+}
+
+/// Sums over cases, in the order of the table's columns.
+#[derive(Default)]
+struct Totals {
+    cases: f64,
+    figures: [f64; 10],
+}
+
+struct Answer {
+    place: Option<usize>,
+    is_suspect: bool,
+    seconds: f64,
+}
+
+impl Answer {
+    fn within(&self, places: usize) -> f64 {
+        self.place.is_some_and(|place| place < places).into()
+    }
+}
+
+pub fn accuracy(binary: &Path, Cases { folder, misses }: Cases) -> anyhow::Result<()> {
+    let mut sets: BTreeMap<String, Totals> = BTreeMap::new();
+    let mut all = Totals::default();
+    for label in csv::Reader::from_path(folder.join("labels.csv"))?.deserialize() {
+        let Label { dataset, case, root_cause_service } = label?;
+        let figures = score(binary, &folder.join(&dataset).join(&case), &root_cause_service)
+            .with_context(|| format!("{dataset}/{case}"))?;
+        if misses && figures[0] == 0.0 {
+            eprintln!("{dataset}/{case}: {root_cause_service} is not first");
+        }
+        for totals in [sets.entry(dataset).or_default(), &mut all] {
+            totals.cases += 1.0;
+            totals.figures.iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure);
+        }
+    }
+    println!(
+        "| set | cases | AC@1 / AC@3 | no `--at` | `--at` 2 min late | faults called suspect | fault-free called suspect | the same, no `--at` | seconds a case |\n|---|--:|---|---|---|--:|--:|--:|--:|"
+    );
+    for (set, Totals { cases, figures }) in sets.into_iter().chain([("all".to_owned(), all)]) {
+        let means = figures.map(|sum| format!("{:.3}", sum / cases));
+        let pairs = means[..6].chunks(2).map(|pair| pair.join(" / "));
+        let cells: Vec<String> = pairs.chain(means[6..].iter().cloned()).collect();
+        println!("| {set} | {cases} | {} |", cells.join(" | "));
+    }
+    Ok(())
+}
+
+fn score(binary: &Path, case: &Path, cause: &str) -> anyhow::Result<[f64; 10]> {
+    let about: Value = serde_json::from_slice(&fs::read(case.join("case.json"))?)?;
+    let alert: Timestamp = about["alert_time"].as_str().context("no alert_time")?.parse()?;
+    let times = sample_times(&case.join("metrics.csv"))?;
+    let last = *times.last().context("no samples")?;
+    let middle = times[times.partition_point(|time| *time < alert) / 2];
+    let ask = |flags: &[(&str, Timestamp)]| diagnose(binary, case, flags, cause);
+
+    let (timely, unhinted) = (ask(&[("--at", alert)])?, ask(&[])?);
+    let late = ask(&[("--at", last.min(alert + ALERT_DELAY))])?;
+    let calm = ask(&[("--until", alert), ("--at", middle)])?;
+    let calm_unhinted = ask(&[("--until", alert)])?;
+    Ok([
+        timely.within(1),
+        timely.within(3),
+        unhinted.within(1),
+        unhinted.within(3),
+        late.within(1),
+        late.within(3),
+        timely.is_suspect.into(),
+        calm.is_suspect.into(),
+        calm_unhinted.is_suspect.into(),
+        timely.seconds,
+    ])
+}
+
+fn sample_times(metrics: &Path) -> anyhow::Result<Vec<Timestamp>> {
+    let time = |row: csv::Result<csv::StringRecord>| {
+        let row = row?;
+        let unix = row[0].parse::<f64>().map(|seconds| Timestamp::from_second(seconds as i64));
+        Ok(unix.unwrap_or_else(|_| row[0].parse())?)
+    };
+    csv::Reader::from_path(metrics)?.records().map(time).collect()
+}
+
+fn diagnose(
+    binary: &Path,
+    case: &Path,
+    flags: &[(&str, Timestamp)],
+    cause: &str,
+) -> anyhow::Result<Answer> {
+    let mut command = Command::new(binary);
+    command.args(["diagnose", "--json"]).arg(case);
+    command.args(flags.iter().map(|(flag, time)| format!("{flag}={time}")));
+    let start = Instant::now();
+    let output = command.output()?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let answer: Value = serde_json::from_slice(&output.stdout)?;
+    let suspects = answer["suspects"].as_array().context("no suspects")?;
+    let place = suspects.iter().position(|suspect| suspect["service"] == cause);
+    Ok(Answer { place, is_suspect: answer["verdict"] == "suspect", seconds })
+}
+
+pub fn growth(binary: &Path) -> anyhow::Result<()> {
+    println!("| seconds of telemetry | MB | best of three |\n|--:|--:|--:|");
+    let mut times = Vec::new();
+    for seconds in [1_000, 10_000] {
+        let case = tempfile::tempdir()?;
+        let bytes = write_case(case.path(), seconds)?;
+        let mut best = f64::MAX;
+        for _ in 0..3 {
+            let answer = diagnose(binary, case.path(), &[], &format!("s{}", SERVICES - 1))?;
+            ensure!(answer.place == Some(0), "the slow service is not first");
+            best = best.min(answer.seconds);
+        }
+        println!("| {seconds} | {} | {best:.2} s |", bytes / 1_000_000);
+        times.push(best);
+    }
+    let growth = times[1] / times[0];
+    ensure!(growth <= MOST_GROWTH, "ten times the input took {growth:.1} times as long");
+    Ok(())
+}
+
+/// A chain of services with one request a second. The last one is slow for the last fifth.
+fn write_case(folder: &Path, seconds: u64) -> anyhow::Result<usize> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let columns = (0..SERVICES).map(|s| format!(",s{s}/latency_ms,s{s}/cpu_cores,s{s}/rps"));
+    let mut metrics = format!("time{}", columns.collect::<String>());
+    let (mut traces, mut logs) = (String::new(), String::new());
+    for second in 0..seconds {
+        let (at, trace) = (EPOCH + second, format!("{:032x}", random.u128(..)));
+        let delay_ms = if second >= seconds * 4 / 5 { 400 } else { 0 };
+        write!(metrics, "\n{at}")?;
+        for service in 0..SERVICES {
+            let (name, took_ms) = (format!("s{service}"), delay_ms + 10 * (SERVICES - service));
+            write!(
+                metrics,
+                ",{},0.{},{}",
+                took_ms + random.u64(..5),
+                random.u8(40..50),
+                random.u8(90..99)
+            )?;
+            let start_ns = at * 1_000_000_000 + service * 1_000_000;
+            let span = json!({
+                "traceId": trace, "spanId": format!("{:016x}", service + 1),
+                "parentSpanId": format!("{service:016x}"), "name": "handle", "kind": 2,
+                "startTimeUnixNano": start_ns.to_string(),
+                "endTimeUnixNano": (start_ns + took_ms * 1_000_000).to_string(),
+            });
+            let resource =
+                json!({"attributes": [{"key": "service.name", "value": {"stringValue": name}}]});
+            let batch = json!({"resource": resource, "scopeSpans": [{"spans": [span]}]});
+            writeln!(traces, "{}", json!({"resourceSpans": [batch]}))?;
+            let time = Timestamp::from_nanosecond(start_ns.into())?;
+            let message = format!("handled order {} in {took_ms}ms", random.u32(..));
+            let line = json!({"time": time, "level": "info", "service": name, "trace_id": trace, "msg": message});
+            writeln!(logs, "{line}")?;
+        }
+    }
+    let files = [("metrics.csv", metrics), ("traces.jsonl", traces), ("logs.jsonl", logs)];
+    files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
+    Ok(files.iter().map(|(_, text)| text.len()).sum())
+}
