@@ -72,6 +72,7 @@ impl Survey {
                 Some(Content::Logs) => self.logs.push(path.to_owned()),
                 Some(Content::Traces) => self.traces.push(path.to_owned()),
                 Some(Content::Metrics) => self.metrics.push(path.to_owned()),
+                None if is_table(path) => self.skip(path, metrics::CsvError::NoHeader),
                 None => self.skip(path, "it holds no logs, traces or metrics"),
             },
         }
@@ -81,6 +82,11 @@ impl Survey {
     fn skip(&mut self, path: &Path, cause: impl std::fmt::Display) {
         self.notes.push(format!("{}: skipped: {cause}", path.display()));
     }
+}
+
+/// A table with a faulty header can pass for anything, and deserves the table reader's message.
+pub fn is_table(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {

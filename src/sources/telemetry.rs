@@ -71,8 +71,6 @@ impl Reader<'_> {
         logs: Option<&mut LogReader>,
     ) -> anyhow::Result<Vec<String>> {
         let (content, input) = files::open(path)?;
-        // A table with a faulty header passes for a log, and deserves the table reader's message.
-        let is_table = path.extension().is_some_and(|extension| extension == "csv");
         match (content, logs) {
             (Some(Content::Traces), _) => {
                 let mut read = traces::read(input)?;
@@ -87,8 +85,11 @@ impl Reader<'_> {
                 telemetry.series.extend(file.series);
                 Ok(file.notes.iter().map(ToString::to_string).collect())
             }
-            (Some(Content::Logs), Some(logs)) if !is_table => logs.read(path, input),
-            _ => Ok(vec![format!("skipped: {}", metrics::CsvError::NoHeader)]),
+            _ if files::is_table(path) => {
+                Ok(vec![format!("skipped: {}", metrics::CsvError::NoHeader)])
+            }
+            (Some(Content::Logs), Some(logs)) => logs.read(path, input),
+            _ => Ok(vec!["skipped: it holds no metrics or traces".to_owned()]),
         }
     }
 }

@@ -49,6 +49,7 @@ impl Unit {
             Self::PerSecond => format!("{}/s", human::number(value)),
             Self::Ratio => human::percent(value),
             Self::Milliseconds => human::millis(value),
+            Self::Cores if human::number(value) == "1" => "1 core".to_owned(),
             Self::Cores => format!("{} cores", human::number(value)),
             Self::Bytes => human::bytes(value),
             Self::BytesPerSecond => format!("{}/s", human::bytes(value)),

@@ -69,7 +69,7 @@ fn yesterday_is_a_figure_and_the_comparison_curve() {
     assert_eq!(table(&[cpu.clone()]).row(Standard::Cpu).unwrap().trend.comparison, [Some(1.0); 14]);
     cpu.yesterday = points(-24 * 60, &[2.0; 15]);
     let table = table(&[cpu]);
-    assert_eq!(texts(&table, Standard::Cpu), ["3 cores", "1 cores", "2 cores", "x3"]);
+    assert_eq!(texts(&table, Standard::Cpu), ["3 cores", "1 core", "2 cores", "x3"]);
     assert_eq!(table.row(Standard::Cpu).unwrap().trend.comparison, [Some(2.0); 14]);
 }
 

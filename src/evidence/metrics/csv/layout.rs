@@ -2,12 +2,13 @@
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::CsvError;
+use super::{CsvError, number};
 use crate::evidence::metrics::Series;
 use crate::text::{Redactor, SafeText, human};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_LINES_ABOVE_HEADER: usize = 50;
+const ROWS_CHECKED: usize = 5;
 const TIME_HEADINGS: [&str; 8] =
     ["time", "timestamp", "datetime", "date/time", "date", "ts", "_time", "@timestamp"];
 
@@ -17,8 +18,8 @@ pub struct Layout {
     headings: Vec<String>,
     /// One column, or a date and a time of day.
     time_columns: Vec<usize>,
-    /// Whether a log that happens to hold commas and slashes could not look like this.
-    pub is_unmistakable: bool,
+    /// Whether the time column has one of the usual names.
+    names_time: bool,
 }
 
 pub struct Row {
@@ -39,15 +40,9 @@ impl Layout {
         let candidates = top.filter(|(_, line)| line.contains('/')).flat_map(|(index, line)| {
             SEPARATORS.into_iter().filter_map(move |separator| Self::new(line, index, separator))
         });
-        let mut best = candidates.max_by_key(|layout| {
-            (
-                layout.is_unmistakable,
-                layout.series_columns().count(),
-                usize::MAX - layout.header_line,
-            )
-        })?;
-        best.is_unmistakable |= best.is_followed_by_numbers(text);
-        Some(best)
+        candidates.max_by_key(|layout| {
+            (layout.names_time, layout.series_columns().count(), usize::MAX - layout.header_line)
+        })
     }
 
     fn new(line: &str, header_line: usize, separator: u8) -> Option<Self> {
@@ -62,21 +57,31 @@ impl Layout {
             (Some(date), Some(time)) if date != time => vec![date, time],
             (_, time) => Vec::from_iter(time),
         };
-        let is_unmistakable = !by_name.is_empty() && !line.trim_start().starts_with('{');
+        let names_time = !by_name.is_empty() && !line.trim_start().starts_with('{');
         let first_series = headings.iter().position(|heading| names_series(heading))?;
         let time_columns =
             if by_name.is_empty() { vec![first_series.checked_sub(1)?] } else { by_name };
-        let layout = Self { separator, header_line, headings, time_columns, is_unmistakable };
+        let layout = Self { separator, header_line, headings, time_columns, names_time };
         let has_series = layout.series_columns().next().is_some();
         has_series.then_some(layout)
     }
 
-    fn is_followed_by_numbers(&self, text: &str) -> bool {
-        let next = lines(text).skip(self.header_line + 1).find(|line| !line.trim().is_empty());
-        let cells = headings(next.unwrap_or_default(), self.separator);
-        let mut values = self.series_columns().filter_map(|(column, _)| cells.get(column));
-        let is_number = |cell: &String| cell.replace(',', ".").parse::<f64>().is_ok();
-        values.any(is_number) && !cells.iter().skip(1).any(|cell| cell.contains('/'))
+    /// Whether the lines below bear the header out. A log line can hold commas, slashes and the
+    /// word "time" too.
+    pub fn heads_numbers(&self, text: &str) -> bool {
+        let below = lines(text).skip(self.header_line + 1).filter(|line| !line.trim().is_empty());
+        let mut rows =
+            below.take(ROWS_CHECKED).map(|line| headings(line, self.separator)).peekable();
+        if rows.peek().is_none() {
+            return self.names_time && self.header_line == 0;
+        }
+        rows.any(|cells| {
+            let has_time =
+                |at: &usize| cells.get(*at).is_some_and(|cell| cell.contains(char::is_numeric));
+            let values = Vec::from_iter(self.series_columns().filter_map(|(at, _)| cells.get(at)));
+            let readable = values.iter().filter(|cell| number::is_value(cell)).count();
+            self.time_columns.iter().all(has_time) && readable * 2 > self.series_columns().count()
+        })
     }
 
     pub fn series_columns(&self) -> impl Iterator<Item = (usize, &str)> + Clone {

@@ -70,7 +70,8 @@ impl CsvError {
 
 /// Whether the first bytes of a file are those of a metrics file.
 pub fn is_csv(head: &[u8]) -> bool {
-    Layout::find(&String::from_utf8_lossy(head)).is_some_and(|layout| layout.is_unmistakable)
+    let head = String::from_utf8_lossy(head);
+    Layout::find(&head).is_some_and(|layout| layout.heads_numbers(&head))
 }
 
 pub fn read_csv(

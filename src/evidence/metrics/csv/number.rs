@@ -45,11 +45,8 @@ impl Decimal {
     pub fn of_file<'a>(
         cells: impl Iterator<Item = (&'a Row, &'a str)> + Clone,
     ) -> Result<Self, CsvError> {
-        let is_numeric = |cell: &str| {
-            parse(cell, Self::Comma) != Cell::Text || parse(cell, Self::Point) != Cell::Text
-        };
         let Some((row, first)) =
-            cells.clone().find(|(_, cell)| cell.contains(',') && is_numeric(cell))
+            cells.clone().find(|(_, cell)| cell.contains(',') && is_value(cell))
         else {
             return Ok(Self::Point);
         };
@@ -67,6 +64,11 @@ impl Decimal {
             _ => None,
         }
     }
+}
+
+/// Whether it is a number with either decimal mark, or marks a missing one.
+pub fn is_value(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].into_iter().any(|mark| parse(cell, mark) != Cell::Text)
 }
 
 pub fn parse(cell: &str, decimal: Decimal) -> Cell {

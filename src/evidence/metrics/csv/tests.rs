@@ -108,6 +108,7 @@ fn logs_and_other_tables_are_not_taken_for_metrics() {
     for text in [
         "2026-03-14 13:00:00,123 INFO GET api/orders done\n2026-03-14 13:00:01,456 INFO GET api/cart\n",
         "{\"time\":1,\"path\":\"a/b\"}\n{\"time\":2,\"path\":\"a/c\"}\n",
+        "13:00:00 done, time taken 5 ms, path api/cart\n13:00:01 done, time taken 7 ms, path api/pay\n",
         "case,cause\nc1,orders\n",
     ] {
         assert!(!is_csv(text.as_bytes()), "{text}");
