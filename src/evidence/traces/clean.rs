@@ -36,7 +36,8 @@ impl<'r> Cleaner<'r> {
 
     pub fn trace_id(&mut self, id: &TraceId) -> SafeText {
         let id = id.as_str();
-        let is_hex = id.len() <= 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_hex { id.into() } else { self.name(id) }
+        // Counted, since stopping early would mispredict a branch on every other digit.
+        let digits = id.bytes().filter(u8::is_ascii_hexdigit).count();
+        if digits == id.len() && digits <= 32 { id.into() } else { self.name(id) }
     }
 }
