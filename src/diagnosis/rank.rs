@@ -15,8 +15,8 @@ const SUPPORT_SHARE: f64 = 0.3;
 const MOST_REASONS: usize = 4;
 /// Lighter findings move the score a little but are not given as reasons.
 const LIGHTEST_REASON: f64 = 0.15;
-/// A clean doubling of latency, or half a percent of requests newly failing, is about enough.
-const SUSPECT_ALARM: f64 = 1.5;
+/// A little over twice the latency, or half a percent of requests newly failing, is about enough.
+const SUSPECT_ALARM: f64 = 1.6;
 const HEALTHY_ALARM: f64 = 1.0;
 
 type Clues<'a> = BTreeMap<Clue, (f64, &'a Finding)>;

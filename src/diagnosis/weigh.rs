@@ -12,11 +12,10 @@ use crate::evidence::metrics::statistics::{mean, values};
 use crate::evidence::metrics::{Kind, Unit};
 use crate::text::SafeText;
 
-/// How steeply a movement fades with its share of the worst harm and of the busiest traffic. At a
-/// power of 0.25, a sixteenth of the traffic counts half.
+/// How steeply a movement fades with its share of the worst harm: a thirtieth counts half.
 const HARM_POWER: f64 = 0.2;
-const LATENCY_VOLUME_POWER: f64 = 0.1;
-const ERROR_VOLUME_POWER: f64 = 0.25;
+/// Below this share of the busiest service's traffic, a few requests can move a rate.
+const TRICKLE: f64 = 0.1;
 /// What is left of a movement that is often innocent, or another service's doing.
 const DOUBTFUL_SHARE: f64 = 0.5;
 
@@ -104,13 +103,9 @@ fn weigh_by_harm(moved: &mut [Moved], traffic: &BTreeMap<&SafeText, Traffic>) {
     }
     for one in moved {
         if let Some((volume, harm)) = harm(one) {
-            let power = if one.signal.clue == Clue::Errors {
-                ERROR_VOLUME_POWER
-            } else {
-                LATENCY_VOLUME_POWER
-            };
+            let power = if one.signal.clue == Clue::Errors { 0.5 } else { 0.25 };
             one.reach = (harm / worst[&one.signal.metric]).max(0.01).powf(HARM_POWER)
-                * (volume / busiest).max(0.001).powf(power);
+                * (volume / busiest / TRICKLE).clamp(0.02, 1.0).powf(power);
         }
     }
 }

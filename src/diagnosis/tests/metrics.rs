@@ -22,6 +22,15 @@ fn each_kind_of_fault_is_named_within_seconds_with_or_without_a_hint() {
             "orders",
             "CPU is",
         ),
+        (
+            &[
+                ("stock/requests_per_second", 5.0, 5.0),
+                ("stock/error_ratio", 0.001, 0.5),
+                ("web/error_ratio", 0.001, 0.05),
+            ],
+            "stock",
+            "error rate",
+        ),
         (&[("stock/up", 1.0, 0.0), ("web/error_ratio", 0.001, 0.2)], "stock", "up is 0"),
         (
             &[("orders/queue_depth", 1.0, 300.0), ("web/latency_p99_ms", 90.0, 300.0)],
