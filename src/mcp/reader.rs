@@ -10,6 +10,7 @@ use super::Servers;
 use super::session::{Peer, describe};
 use super::wire::{self, Preview};
 use crate::incident::{Call, Review};
+use crate::policy::sql;
 use crate::text::SafeText;
 
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,6 +25,10 @@ impl Reader {
         let (link, name) = self.0.route(tool)?;
         if !link.settings.reads.contains(tool.as_str()) {
             return Err(format!("the config does not name {tool} as a read").into());
+        }
+        for statement in link.settings.sql_arguments.iter().filter_map(|name| call.args.get(name)) {
+            sql::check_pure_read(statement.as_str().unwrap_or_default())
+                .map_err(|reason| format!("{tool} was refused as a read: {reason}"))?;
         }
         let request = CallToolRequestParams::new(name.to_owned()).with_arguments(call.args.clone());
         let exchange = async {

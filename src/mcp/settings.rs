@@ -15,6 +15,8 @@ pub struct ServerSettings {
     pub(super) start_timeout: Period,
     pub(super) check_every: Period,
     pub(super) fails_when: Option<Pattern>,
+    /// In a read, these arguments must each hold a pure SELECT.
+    pub(super) sql_arguments: Vec<String>,
     /// The tools that the config names as reads. No other runs without a permit.
     pub(super) reads: BTreeSet<String>,
 }
@@ -39,6 +41,7 @@ struct Written {
     start_timeout: Option<Period>,
     check_every: Option<Period>,
     fails_when: Option<Pattern>,
+    sql_arguments: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -54,8 +57,7 @@ impl TryFrom<Written> for ServerSettings {
     type Error = &'static str;
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let Written { command, env, url, token, headers, start_timeout, check_every, fails_when } =
-            written;
+        let Written { command, env, url, token, headers, start_timeout, check_every, .. } = written;
         let transport = match (command, url) {
             (Some(_), None) if token.is_some() || !headers.is_empty() => {
                 Err("token and headers go with a url; use env here")
@@ -82,7 +84,8 @@ impl TryFrom<Written> for ServerSettings {
             transport,
             start_timeout: start_timeout.unwrap_or(Period::seconds(60)),
             check_every: check_every.unwrap_or(Period::seconds(30)),
-            fails_when,
+            fails_when: written.fails_when,
+            sql_arguments: written.sql_arguments.unwrap_or_else(|| vec!["sql".into()]),
             reads: BTreeSet::new(),
         })
     }

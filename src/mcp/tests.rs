@@ -115,6 +115,10 @@ async fn a_review_calls_no_tool_and_only_named_reads_run() {
     assert_eq!((review.precondition, review.undo), (Some(json!(7)), Some(work.clone())));
     let refusal = servers.reader().read(&work, PATIENCE).await.unwrap_err();
     assert_eq!(refusal, "the config does not name bench.work as a read");
+    let mut write = call("bench.flood");
+    write.args.insert("sql".into(), "DELETE FROM orders".into());
+    let refusal = servers.reader().read(&write, PATIENCE).await.unwrap_err();
+    assert!(refusal.contains("refused as a read"), "{refusal}");
     assert!(bench.0.lock().unwrap().is_empty());
 
     let flood = servers.reader().read(&call("bench.flood"), PATIENCE).await.unwrap();

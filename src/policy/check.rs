@@ -142,9 +142,11 @@ impl Rule {
     }
 
     fn check_arguments(&self, call: &Call) -> Result<(), String> {
-        if let Some(name) = call.args.keys().find(|name| !self.args.contains_key(*name)) {
+        let is_sql = |name: &String| self.sql.as_ref().is_some_and(|sql| sql.argument == *name);
+        if let Some(name) = call.args.keys().find(|n| !self.args.contains_key(*n) && !is_sql(n)) {
             return Err(format!("the argument {name} is not listed in the rule"));
         }
+        self.sql.iter().try_for_each(|sql| sql.check_among(&call.args))?;
         self.args.iter().try_for_each(|(name, constraint)| match call.args.get(name) {
             Some(value) => constraint.check(value).map_err(|error| format!("{name}: {error}")),
             None if constraint.allows_anything() || self.optional.contains(name) => Ok(()),

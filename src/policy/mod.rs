@@ -3,6 +3,7 @@
 mod check;
 mod constraint;
 mod rule;
+pub mod sql;
 pub mod template;
 
 use serde::Deserialize;

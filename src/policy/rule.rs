@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::constraint::Constraint;
+use super::sql::SqlLimit;
 use super::template::{self, Missing};
 use crate::incident::{Arguments, Call, Labels, Risk};
 use crate::text::{Pattern, Period, SafeText, digest};
@@ -22,6 +23,8 @@ pub struct Rule {
     /// Constrained arguments that a call may leave out, and so get the server's default.
     #[serde(default)]
     pub optional: Vec<String>,
+    /// Limits one argument to forms of SQL statement. That argument needs no entry in `args`.
+    pub sql: Option<SqlLimit>,
     pub target: Option<String>,
     /// The incidents that the rule covers.
     #[serde(default)]
@@ -132,6 +135,8 @@ impl Rule {
             Err(format!("tool = \"{tool}\" must be written <name under [mcp]>.<tool>"))
         } else if let Some(name) = named.find(|name| !self.args.contains_key(*name)) {
             Err(format!("the rule for {tool} uses the argument {name}; list it as args.{name}"))
+        } else if self.sql.as_ref().is_some_and(SqlLimit::allows_nothing) {
+            Err(format!("the rule for {tool} must list sql.forms and sql.tables"))
         } else if self.approvals == 0 || self.timeout == Period::default() {
             Err(format!("the rule for {tool} needs approvals and timeout above zero"))
         } else if !self.approvers.is_empty() && self.approvers.len() < self.approvals as usize {
