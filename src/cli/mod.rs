@@ -1,6 +1,7 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
 mod diagnose;
+mod mcp;
 mod metrics;
 mod output;
 mod reading;
@@ -55,6 +56,9 @@ enum Command {
     Diagnose(diagnose::Arguments),
     /// Show a service's owner, callers, callees and stores
     Service(service::Arguments),
+    /// Run one of guardian's own MCP servers on standard input and output
+    #[command(subcommand)]
+    Mcp(mcp::Server),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -66,6 +70,7 @@ pub fn run() -> ExitCode {
         Command::Metrics(arguments) => metrics::run(&global, &arguments),
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
         Command::Service(arguments) => service::run(&global, &arguments),
+        Command::Mcp(server) => mcp::run(server),
         Command::Completions { shell } => completions(shell),
     })
 }

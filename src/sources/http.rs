@@ -165,6 +165,10 @@ impl Endpoint {
     }
 }
 
+pub fn is_client_error(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.status.is_client_error())
+}
+
 pub fn is_not_found(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.status == StatusCode::NOT_FOUND)
 }

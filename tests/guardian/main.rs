@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod diagnose;
+mod mcp_servers;
 mod metrics;
 mod service;
 mod support;

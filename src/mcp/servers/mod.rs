@@ -1,6 +1,10 @@
 //! guardian's own MCP servers.
 
+mod alertmanager;
+mod kubernetes;
 mod toolbox;
 
 pub use super::wire::{Preview, Reversal};
+pub use alertmanager::Alertmanager;
+pub use kubernetes::{Credentials, Kubernetes};
 pub use toolbox::{Invocation, ToolError, Toolbox, http_service, serve_stdio, tool};

@@ -1,5 +1,9 @@
 //! What the tests share: a private home for each run of the binary.
 
+pub mod daemon;
+pub mod kubernetes;
+pub mod mcp;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,67 @@
+//! `guardian mcp`: guardian's own MCP servers, on standard input and output.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::mcp::servers::{Alertmanager, Credentials, Kubernetes, Toolbox, serve_stdio};
+use crate::sources::http::{Address, Endpoint};
+
+const ALERTMANAGER_TOKEN: &str = "ALERTMANAGER_TOKEN";
+
+#[derive(Subcommand)]
+pub enum Server {
+    /// Scale, restart, roll back and resize workloads; reads KUBECONFIG
+    Kubernetes {
+        /// The kubeconfig's context [default: its current one]
+        #[arg(long, value_name = "NAME")]
+        context: Option<String>,
+        /// Use the pod's service account instead of a kubeconfig
+        #[arg(long, conflicts_with = "context")]
+        in_cluster: bool,
+    },
+    /// Silence alerts for a time; sends ALERTMANAGER_TOKEN as a Bearer token if it is set
+    Alertmanager(AlertmanagerArguments),
+}
+
+#[derive(Args)]
+pub struct AlertmanagerArguments {
+    /// Alertmanager's address
+    #[arg(long, value_parser = |url: &str| Address::try_from(url.to_owned()))]
+    url: Address,
+    /// Sent as X-Scope-OrgID
+    #[arg(long, value_name = "NAME")]
+    tenant: Option<String>,
+    /// A PEM file with the certificate authorities to trust
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+pub fn run(server: Server) -> anyhow::Result<()> {
+    match server {
+        Server::Kubernetes { in_cluster: true, .. } => {
+            serve(Kubernetes::new(Credentials::ServiceAccount))
+        }
+        Server::Kubernetes { context, .. } => {
+            serve(Kubernetes::new(Credentials::Kubeconfig { context }))
+        }
+        Server::Alertmanager(arguments) => serve(alertmanager(arguments)?),
+    }
+}
+
+fn alertmanager(arguments: AlertmanagerArguments) -> anyhow::Result<Alertmanager> {
+    let AlertmanagerArguments { url, tenant, ca_file } = arguments;
+    let token =
+        std::env::var_os(ALERTMANAGER_TOKEN).map(|_| json!({"from_env": ALERTMANAGER_TOKEN}));
+    let auth = json!({"token": token, "tenant": tenant, "ca_file": ca_file});
+    Ok(Alertmanager(Endpoint::new(&url, &serde_json::from_value(auth)?, Path::new(""))))
+}
+
+fn serve(toolbox: impl Toolbox) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serve_stdio(toolbox));
+    // A read of standard input cannot be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    served
+}

@@ -1,0 +1,199 @@
+//! `guardian mcp kubernetes` and `guardian mcp alertmanager`, against the real programs.
+
+use std::process::Command;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+use crate::support::daemon::{Daemon, free_ports, output_of};
+use crate::support::kubernetes::Cluster;
+use crate::support::mcp::McpClient;
+
+const CHECKOUT: &str = "deployment/checkout";
+const LEDGER: &str = "
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: ledger}
+spec:
+  selector: {matchLabels: {app: ledger}}
+  template:
+    metadata: {labels: {app: ledger}}
+    spec: {containers: [{name: ledger, image: 'example.invalid/ledger:1'}]}
+";
+
+fn on_checkout(mut arguments: Value) -> Value {
+    arguments["namespace"] = "shop".into();
+    arguments["name"] = "checkout".into();
+    arguments
+}
+
+fn container(cluster: &Cluster, workload: &str) -> Value {
+    cluster.get(workload)["spec"]["template"]["spec"]["containers"][0].clone()
+}
+
+#[track_caller]
+fn holds(text: impl ToString, phrase: &str) {
+    assert!(text.to_string().contains(phrase), "no {phrase:?} in: {}", text.to_string());
+}
+
+#[test]
+fn the_kubernetes_tools_are_listed_without_a_cluster_and_say_what_is_missing() {
+    let sandbox = Sandbox::new();
+    let mut server = McpClient::start(sandbox.command(&["mcp", "kubernetes"]));
+    let listed = server.ask("tools/list", json!({})).unwrap();
+    let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|t| &t["name"]).collect();
+    assert_eq!(names, ["scale", "rollout_restart", "rollout_undo", "set_resources"]);
+    assert_eq!(
+        listed["tools"][0]["inputSchema"]["required"],
+        json!(["namespace", "name", "replicas"])
+    );
+    let refusal = server.call("scale", &on_checkout(json!({"replicas": 2}))).unwrap_err();
+    holds(refusal, "check KUBECONFIG");
+}
+
+/// One test, since a cluster takes seconds to start.
+#[test]
+#[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
+fn workloads_change_as_reviewed_on_a_real_api_server() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox);
+    cluster.kubectl("create deployment checkout --image=example.invalid/checkout:1");
+    cluster.observe(CHECKOUT);
+    let server = &mut McpClient::start(sandbox.command(&["mcp", "kubernetes"]));
+    refuses_what_cannot_work(server);
+    scales_only_if_nothing_changed(server, &cluster);
+    rolls_back_and_forward(server, &cluster);
+    sets_resources_and_restores_them(server, &cluster);
+    warns_of_other_owners(server, &cluster);
+
+    sandbox.write("cluster/ledger.yaml", LEDGER);
+    cluster.kubectl("apply --filename=ledger.yaml");
+    cluster.observe("statefulset/ledger");
+    let ledger = json!({"namespace": "shop", "name": "ledger", "kind": "StatefulSet"});
+    let annotations =
+        || cluster.get("statefulset/ledger")["spec"]["template"]["metadata"]["annotations"].clone();
+    server.call("rollout_restart", &ledger).unwrap();
+    holds(annotations(), "restartedAt");
+    cluster.observe("statefulset/ledger");
+    server.call("rollout_undo", &ledger).unwrap();
+    assert_eq!(annotations(), Value::Null);
+}
+
+fn refuses_what_cannot_work(server: &mut McpClient) {
+    for (tool, arguments, reason) in [
+        ("scale", on_checkout(json!({"replicas": -1})), "invalid value"),
+        ("scale", on_checkout(json!({"replicas": 1, "force": true})), "unknown field `force`"),
+        ("rollout_undo", on_checkout(json!({})), "has no revision before 1"),
+        ("set_resources", on_checkout(json!({"memory_limit": "lots"})), "quantities must match"),
+        ("set_resources", on_checkout(json!({"container": "web"})), "has the containers checkout"),
+        ("rollout_restart", json!({"namespace": "shop", "name": "cart"}), "not found"),
+        ("rollout_restart", json!({"namespace": "shop", "name": "a/b"}), "not a Kubernetes name"),
+    ] {
+        holds(server.review(tool, &arguments).unwrap_err(), reason);
+        holds(server.call(tool, &arguments).unwrap_err(), reason);
+    }
+}
+
+fn scales_only_if_nothing_changed(server: &mut McpClient, cluster: &Cluster) {
+    let replicas = || cluster.get(CHECKOUT)["spec"]["replicas"].clone();
+    let arguments = on_checkout(json!({"replicas": 3}));
+    let stale = server.review("scale", &arguments).unwrap();
+    holds(stale["diff"].as_str().unwrap(), "@@\n-replicas: 1\n+replicas: 3");
+    assert_eq!((replicas(), &stale["warnings"]), (json!(1), &json!([])));
+
+    cluster.kubectl("scale deployment/checkout --replicas=2");
+    holds(server.call_as_reviewed("scale", &arguments, &stale).unwrap_err(), "has changed since");
+    assert_eq!(replicas(), 2);
+
+    let fresh = server.review("scale", &arguments).unwrap();
+    server.call_as_reviewed("scale", &arguments, &fresh).unwrap();
+    assert_eq!((replicas(), &fresh["undo"]["arguments"]["replicas"]), (json!(3), &json!(2)));
+}
+
+fn rolls_back_and_forward(server: &mut McpClient, cluster: &Cluster) {
+    let first = cluster.get(CHECKOUT)["spec"]["template"].clone();
+    cluster.kubectl("set env deployment/checkout POOL_SIZE=5");
+    cluster.observe(CHECKOUT);
+    let absent = server.call("rollout_undo", &on_checkout(json!({"to_revision": 9})));
+    holds(absent.unwrap_err(), "has no revision 9; the earlier ones are 1");
+
+    let arguments = on_checkout(json!({}));
+    let review = server.review("rollout_undo", &arguments).unwrap();
+    holds(
+        review["diff"].as_str().unwrap(),
+        "revision 2 -> 1 @@\n-pod.containers.checkout.env.POOL_SIZE: 5",
+    );
+    server.call_as_reviewed("rollout_undo", &arguments, &review).unwrap();
+    assert_eq!(cluster.get(CHECKOUT)["spec"]["template"], first);
+
+    cluster.observe(CHECKOUT);
+    server.call("rollout_undo", &review["undo"]["arguments"]).unwrap();
+    assert_eq!(container(cluster, CHECKOUT)["env"][0]["value"], "5");
+    cluster.observe(CHECKOUT);
+}
+
+fn sets_resources_and_restores_them(server: &mut McpClient, cluster: &Cluster) {
+    server.call("set_resources", &on_checkout(json!({"memory_limit": "256Mi"}))).unwrap();
+    cluster.observe(CHECKOUT);
+    let arguments = on_checkout(json!({"memory_limit": "1Gi", "cpu_limit": "2"}));
+    let review = server.review("set_resources", &arguments).unwrap();
+    server.call_as_reviewed("set_resources", &arguments, &review).unwrap();
+    let limits = || container(cluster, CHECKOUT)["resources"]["limits"].clone();
+    assert_eq!(limits(), json!({"memory": "1Gi", "cpu": "2"}));
+    server.call("set_resources", &review["undo"]["arguments"]).unwrap();
+    assert_eq!(limits(), json!({"memory": "256Mi"}));
+}
+
+fn warns_of_other_owners(server: &mut McpClient, cluster: &Cluster) {
+    cluster.kubectl("annotate deployment/checkout argocd.argoproj.io/tracking-id=shop");
+    cluster.kubectl("autoscale deployment/checkout --min=2 --max=4");
+    let review = server.review("scale", &on_checkout(json!({"replicas": 9}))).unwrap();
+    holds(&review["warnings"][0], "Argo CD manages this object");
+    holds(&review["warnings"][1], "from 2 to 4");
+}
+
+#[test]
+#[ignore = "needs prometheus-alertmanager and amtool"]
+fn a_silence_with_an_expiry_reaches_a_real_alertmanager() {
+    let sandbox = Sandbox::new();
+    sandbox.write("alertmanager.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]");
+    let [port] = free_ports();
+    let url = format!("http://127.0.0.1:{port}");
+    let mut command = Command::new("prometheus-alertmanager");
+    command.args([
+        "--config.file=alertmanager.yml",
+        "--storage.path=.",
+        "--cluster.listen-address=",
+    ]);
+    command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
+    let mut alertmanager = Daemon::start(&mut command, sandbox.path());
+    let amtool = |words: &str| {
+        let mut command = Command::new("amtool");
+        command
+            .env("HOME", sandbox.path())
+            .args(["--alertmanager.url", &url])
+            .args(words.split(' '));
+        command
+    };
+    let mut fire = amtool("alert add alertname=Noisy service=cart");
+    alertmanager.wait_until(|| fire.output().unwrap().status.success());
+    output_of(&mut amtool("alert add alertname=Noisy service=checkout"));
+
+    let mut server = McpClient::start(sandbox.command(&["mcp", "alertmanager", "--url", &url]));
+    let silence =
+        |labels, minutes| json!({"labels": labels, "minutes": minutes, "comment": "known"});
+    let cart = json!({"alertname": "Noisy", "service": "cart"});
+    holds(server.call("silence", &silence(json!({}), 30)).unwrap_err(), "at least one label");
+    holds(server.call("silence", &silence(cart.clone(), 0)).unwrap_err(), "give from 1 to");
+    let arguments = silence(cart, 30);
+    holds(&server.review("silence", &arguments).unwrap()["diff"], "1 firing alert silenced for 30");
+    server.call("silence", &arguments).unwrap();
+
+    let list = |words| serde_json::from_str::<Vec<Value>>(&output_of(&mut amtool(words))).unwrap();
+    let [made] = list("silence query --output=json").try_into().unwrap();
+    let ends_at: Timestamp = made["endsAt"].as_str().unwrap().parse().unwrap();
+    assert!((25..=30).contains(&ends_at.duration_since(Timestamp::now()).as_mins()), "{made}");
+    let [still_loud] = list("alert query --output=json").try_into().unwrap();
+    assert_eq!(still_loud["labels"]["service"], "checkout");
+}
