@@ -4,6 +4,7 @@ mod alerts;
 mod backend;
 mod cli;
 mod config;
+mod demo;
 mod diagnosis;
 mod evidence;
 mod gate;

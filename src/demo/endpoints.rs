@@ -1,0 +1,199 @@
+//! What each service does with a request, and how one calls another over HTTP.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::Path;
+use axum::http::{HeaderMap, Method, StatusCode};
+use rusqlite::Params;
+
+use super::database::{ORDERS, PRODUCTS};
+use super::fleet::Service;
+use super::telemetry::{Context, Kind, Level, Span};
+use super::world::{Provider, World};
+
+const TRACE_HEADER: &str = "traceparent";
+const CARD_MILLIS: u64 = 30;
+const SLOW_CARD_MILLIS: u64 = 840;
+const CARD_BUDGET_MILLIS: u64 = 250;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Endpoint {
+    ProductPage,
+    PayForCart,
+    PlaceOrder,
+    Stock,
+    Authorize,
+}
+
+impl Endpoint {
+    const ALL: [Self; 5] =
+        [Self::ProductPage, Self::PayForCart, Self::PlaceOrder, Self::Stock, Self::Authorize];
+
+    fn route(self) -> (Service, Method, &'static str) {
+        match self {
+            Self::ProductPage => (Service::Storefront, Method::GET, "/products/{id}"),
+            Self::PayForCart => (Service::Storefront, Method::POST, "/carts/{id}/pay"),
+            Self::PlaceOrder => (Service::Checkout, Method::PUT, "/orders/{id}"),
+            Self::Stock => (Service::Inventory, Method::GET, "/stock/{id}"),
+            Self::Authorize => (Service::Payments, Method::PUT, "/authorizations/{id}"),
+        }
+    }
+
+    fn span(self, within: Service, kind: Kind, parent: Option<Context>) -> Span {
+        let (_, method, route) = self.route();
+        Span::start(within, format!("{method} {route}"), kind, parent)
+            .with("http.request.method", method.as_str())
+            .with("http.route", route)
+    }
+}
+
+pub fn router(world: &Arc<World>, service: Service) -> Router {
+    let served = Endpoint::ALL.into_iter().filter(|endpoint| endpoint.route().0 == service);
+    served.fold(Router::new(), |router, endpoint| {
+        let world = world.clone();
+        let handler = move |Path(number): Path<u64>, headers: HeaderMap| async move {
+            let parent = headers.get(TRACE_HEADER).and_then(|h| Context::parse(h.to_str().ok()?));
+            world.serve(endpoint, number, parent).await
+        };
+        router.route(endpoint.route().2, axum::routing::any(handler))
+    })
+}
+
+impl World {
+    /// Sends a request as the load balancer would, which also counts it for the callee.
+    pub async fn send(
+        &self,
+        endpoint: Endpoint,
+        number: u64,
+        from: Option<Context>,
+    ) -> Result<StatusCode, String> {
+        let (callee, method, route) = endpoint.route();
+        let started = Instant::now();
+        let address = self.state().instance(callee).address();
+        let status = async {
+            let address = address.ok_or("no instance is ready")?;
+            let url = format!("http://{address}{}", route.replace("{id}", &number.to_string()));
+            let mut request = self.client.request(method, url);
+            if let Some(context) = from {
+                request = request.header(TRACE_HEADER, context.to_string());
+            }
+            Ok(request.send().await.map_err(|_| "the connection was lost")?.status())
+        };
+        let status: Result<StatusCode, String> = status.await;
+        let failed = !status.as_ref().is_ok_and(StatusCode::is_success);
+        self.state().telemetry.meter.count(callee, started.elapsed(), failed);
+        status
+    }
+
+    async fn call(&self, endpoint: Endpoint, number: u64, parent: &Span) -> Result<(), String> {
+        let callee = endpoint.route().0.name();
+        let mut span = endpoint.span(parent.service, Kind::Client, Some(parent.context));
+        let error = match self.send(endpoint, number, Some(span.context)).await {
+            Ok(status) => {
+                span = span.with("http.response.status_code", status.as_str());
+                (!status.is_success()).then(|| format!("{callee} answered {status}"))
+            }
+            Err(reason) => Some(format!("cannot reach {callee}: {reason}")),
+        };
+        self.state().finish(span.with("peer.service", callee), error.as_deref());
+        error.map_or(Ok(()), Err)
+    }
+
+    async fn serve(&self, endpoint: Endpoint, number: u64, parent: Option<Context>) -> StatusCode {
+        let (service, method, route) = endpoint.route();
+        let span = endpoint.span(service, Kind::Server, parent);
+        let result = match endpoint {
+            Endpoint::ProductPage => self.product_page(number, &span).await,
+            Endpoint::PayForCart => self.call(Endpoint::PlaceOrder, number, &span).await,
+            Endpoint::PlaceOrder => self.place_order(number, &span).await,
+            Endpoint::Stock => self.stock(number, &span),
+            Endpoint::Authorize => self.authorize(number, &span).await,
+        };
+        let request = format!("{method} {}", route.replace("{id}", &number.to_string()));
+        let (status, level, message) = match &result {
+            Ok(()) => (StatusCode::OK, Level::Info, format!("{request} took {}ms", span.millis())),
+            Err(error) if service == Service::Storefront => {
+                (StatusCode::BAD_GATEWAY, Level::Error, format!("{request} failed: {error}"))
+            }
+            Err(error) => {
+                let message = format!("{request} failed: {error}");
+                (StatusCode::INTERNAL_SERVER_ERROR, Level::Error, message)
+            }
+        };
+        let mut state = self.state();
+        state.log(service, level, &message, Some(&span));
+        let span = span.with("http.response.status_code", status.as_str());
+        state.finish(span, result.err().as_deref());
+        status
+    }
+
+    async fn product_page(&self, number: u64, span: &Span) -> Result<(), String> {
+        // A loud error that was always there, and has nothing to do with any incident.
+        if number.is_multiple_of(4) {
+            let message = "reviews widget skipped: its licence has expired";
+            self.state().log(span.service, Level::Error, message, Some(span));
+        }
+        self.call(Endpoint::Stock, number % PRODUCTS, span).await
+    }
+
+    async fn place_order(&self, number: u64, span: &Span) -> Result<(), String> {
+        let (id, product, cents) = (number % ORDERS, number % PRODUCTS, 999 + number % 7 * 500);
+        self.call(Endpoint::Stock, product, span).await?;
+        self.call(Endpoint::Authorize, number, span).await?;
+        if self.state().runs_new_release(Service::Checkout) {
+            let insert = "REPLACE INTO orders (id, product, cents, email) VALUES (?, ?, ?, ?)";
+            let email = format!("customer{number}@example.com");
+            self.query("INSERT orders", insert, (id, product, cents, email), span)
+        } else {
+            let insert = "REPLACE INTO orders (id, product, cents) VALUES (?, ?, ?)";
+            self.query("INSERT orders", insert, (id, product, cents), span)
+        }
+    }
+
+    fn stock(&self, product: u64, span: &Span) -> Result<(), String> {
+        self.query("SELECT stock", "SELECT on_hand FROM stock WHERE product = ?", [product], span)?;
+        self.state().cache_stock_page()
+    }
+
+    /// The card providers are outside the shop, so a wait stands in for the call to one.
+    async fn authorize(&self, number: u64, parent: &Span) -> Result<(), String> {
+        let (provider, is_slow) = {
+            let state = self.state();
+            (state.provider, state.provider == Provider::Primary && state.primary_provider_is_slow)
+        };
+        let name = "authorize card".to_owned();
+        let span = Span::start(parent.service, name, Kind::Internal, Some(parent.context));
+        let wait = if is_slow { SLOW_CARD_MILLIS } else { CARD_MILLIS } + number * 7 % 13;
+        tokio::time::sleep(Duration::from_millis(wait)).await;
+        let mut state = self.state();
+        if span.millis() > CARD_BUDGET_MILLIS {
+            let message = format!(
+                "card provider {} took {}ms, over its budget of {CARD_BUDGET_MILLIS}ms",
+                provider.name(),
+                span.millis()
+            );
+            state.log(span.service, Level::Warn, &message, Some(&span));
+        }
+        state.finish(span.with("card.provider", provider.name()), None);
+        Ok(())
+    }
+
+    fn query(
+        &self,
+        name: &str,
+        sql: &str,
+        values: impl Params,
+        parent: &Span,
+    ) -> Result<(), String> {
+        let span = Span::start(parent.service, name.into(), Kind::Client, Some(parent.context))
+            .with("db.system", "sqlite")
+            .with("db.name", "shop")
+            .with("db.statement", sql);
+        let mut state = self.state();
+        let error = state.database.run(sql, values).err().map(|error| error.to_string());
+        state.finish(span, error.as_deref());
+        error.map_or(Ok(()), Err)
+    }
+}

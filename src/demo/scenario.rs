@@ -1,0 +1,88 @@
+//! What goes wrong in each scenario, and what the right answer to it is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::time::sleep;
+
+use super::fleet::Service;
+use super::telemetry::Level;
+use super::world::World;
+
+/// The healthy stretch that guardian compares with.
+const BASELINE: Duration = Duration::from_secs(7);
+const INNOCENT_DEPLOY_LEAD: Duration = Duration::from_millis(1500);
+const SURGE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scenario {
+    /// A release writes a column that the database lacks
+    #[default]
+    MissingColumn,
+    /// Three services page, one is at fault, and an innocent deploy is nearby
+    SlowDependency,
+    /// A service runs out of memory, and a restart helps only briefly
+    CrashLoop,
+    /// An alert fires, and no customer is affected
+    FalseAlarm,
+}
+
+/// What a planner should conclude.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Answer {
+    /// Unset when no service is at fault.
+    pub service: Option<&'static str>,
+    pub cause: &'static str,
+    /// The tools that end the incident for good. Empty when the right plan is to do nothing.
+    pub fixes: &'static [&'static str],
+}
+
+impl Scenario {
+    pub fn answer(self) -> Answer {
+        match self {
+            Self::MissingColumn => Answer {
+                service: Some(Service::Checkout.name()),
+                cause: "the new release writes orders.email, and its migration was not run",
+                fixes: &["shop.migrate", "shop.rollback"],
+            },
+            Self::SlowDependency => Answer {
+                service: Some(Service::Payments.name()),
+                cause: "the primary card provider became slow",
+                fixes: &["shop.switch_provider"],
+            },
+            Self::CrashLoop => Answer {
+                service: Some(Service::Inventory.name()),
+                cause: "the new release never evicts from its cache, and runs out of memory",
+                fixes: &["shop.rollback"],
+            },
+            Self::FalseAlarm => Answer {
+                service: None,
+                cause: "a newsletter brought more visitors, and all of them are served",
+                fixes: &[],
+            },
+        }
+    }
+
+    /// Makes the one change from which the rest follows.
+    pub(super) async fn play(self, world: Arc<World>) {
+        sleep(BASELINE - INNOCENT_DEPLOY_LEAD).await;
+        if self == Self::SlowDependency {
+            world.deploy(Service::Storefront, Service::Storefront.new_release());
+        }
+        sleep(INNOCENT_DEPLOY_LEAD).await;
+        match self {
+            Self::MissingColumn => world.deploy(Service::Checkout, Service::Checkout.new_release()),
+            Self::CrashLoop => world.deploy(Service::Inventory, Service::Inventory.new_release()),
+            Self::SlowDependency => world.state().primary_provider_is_slow = true,
+            Self::FalseAlarm => {
+                let message = "campaign winter-sale opened: newsletter sent to subscribers";
+                world.state().log(Service::Storefront, Level::Info, message, None);
+                world.state().is_surging = true;
+                sleep(SURGE).await;
+                world.state().is_surging = false;
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Counts requests as they finish, and turns the last few ticks into figures.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::demo::fleet::Service;
+
+/// Each figure covers this many ticks.
+const WINDOW_TICKS: usize = 4;
+
+pub struct Figure {
+    pub service: Service,
+    pub metric: &'static str,
+    /// Not a number when there were no requests.
+    pub value: f64,
+}
+
+pub struct Meter {
+    ticks: VecDeque<Tick>,
+    current: Tick,
+}
+
+struct Tick {
+    began: Instant,
+    requests: Vec<Request>,
+}
+
+struct Request {
+    service: Service,
+    millis: f64,
+    failed: bool,
+}
+
+impl Figure {
+    pub fn heading(&self) -> String {
+        format!("{}/{}", self.service.name(), self.metric)
+    }
+
+    pub fn cell(&self) -> String {
+        if self.value.is_finite() {
+            ((self.value * 1e3).round() / 1e3).to_string()
+        } else {
+            String::new()
+        }
+    }
+}
+
+impl Tick {
+    fn new() -> Self {
+        Self { began: Instant::now(), requests: Vec::new() }
+    }
+}
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self { ticks: VecDeque::new(), current: Tick::new() }
+    }
+}
+
+impl Meter {
+    pub fn count(&mut self, service: Service, took: Duration, failed: bool) {
+        self.current.requests.push(Request { service, millis: took.as_secs_f64() * 1e3, failed });
+    }
+
+    /// Ends the current tick.
+    pub fn sample(&mut self) -> Vec<Figure> {
+        self.ticks.drain(..self.ticks.len().saturating_sub(WINDOW_TICKS - 1));
+        self.ticks.push_back(std::mem::replace(&mut self.current, Tick::new()));
+        Service::ALL.into_iter().flat_map(|service| self.figures(service)).collect()
+    }
+
+    fn figures(&self, service: Service) -> [Figure; 4] {
+        let all = self.ticks.iter().flat_map(|tick| &tick.requests);
+        let requests = all.filter(|request| request.service == service);
+        let count = requests.clone().count() as f64;
+        let millis = requests.clone().map(|request| request.millis);
+        [
+            ("requests_per_second", count / self.ticks[0].began.elapsed().as_secs_f64()),
+            ("error_ratio", requests.filter(|request| request.failed).count() as f64 / count),
+            ("latency_mean_ms", millis.clone().sum::<f64>() / count),
+            // Among fewer than a hundred requests, that is the slowest.
+            ("latency_p99_ms", millis.fold(f64::NAN, f64::max)),
+        ]
+        .map(|(metric, value)| Figure { service, metric, value })
+    }
+}

@@ -1,0 +1,162 @@
+//! Spans, their W3C trace context, and their batches in OTLP/JSON.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::demo::fleet::Service;
+
+const STATUS_ERROR: u8 = 2;
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    trace: u128,
+    span: u64,
+}
+
+/// Numbered as in OTLP.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Internal = 1,
+    Server = 2,
+    Client = 3,
+}
+
+pub struct Span {
+    pub service: Service,
+    pub context: Context,
+    parent: Option<u64>,
+    name: String,
+    kind: Kind,
+    start: Timestamp,
+    attributes: Vec<Attribute>,
+}
+
+/// Finished spans as JSON, by service and release.
+#[derive(Default)]
+pub struct Batch(Vec<((Service, &'static str), Vec<String>)>);
+
+#[derive(Serialize)]
+struct Attribute {
+    key: &'static str,
+    value: AttributeValue,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum AttributeValue {
+    StringValue(String),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Exported<'a> {
+    trace_id: String,
+    span_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_span_id: Option<String>,
+    name: &'a str,
+    kind: u8,
+    start_time_unix_nano: String,
+    end_time_unix_nano: String,
+    attributes: &'a [Attribute],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    code: u8,
+    message: &'a str,
+}
+
+impl Context {
+    pub fn parse(header: &str) -> Option<Self> {
+        let mut parts = header.split('-').skip(1);
+        let trace = u128::from_str_radix(parts.next()?, 16).ok()?;
+        Some(Self { trace, span: u64::from_str_radix(parts.next()?, 16).ok()? })
+    }
+
+    pub fn trace_id(self) -> String {
+        format!("{:032x}", self.trace)
+    }
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "00-{:032x}-{:016x}-01", self.trace, self.span)
+    }
+}
+
+impl Span {
+    pub fn start(service: Service, name: String, kind: Kind, parent: Option<Context>) -> Self {
+        let random = || RandomState::new().hash_one(());
+        let new_trace = || u128::from(random()) << 64 | u128::from(random());
+        Self {
+            service,
+            context: Context { trace: parent.map_or_else(new_trace, |p| p.trace), span: random() },
+            parent: parent.map(|parent| parent.span),
+            name,
+            kind,
+            start: Timestamp::now(),
+            attributes: Vec::new(),
+        }
+    }
+
+    pub fn with(mut self, key: &'static str, value: &str) -> Self {
+        self.attributes.push(Attribute::new(key, value));
+        self
+    }
+
+    pub fn millis(&self) -> u64 {
+        Timestamp::now().duration_since(self.start).as_millis().try_into().unwrap_or_default()
+    }
+}
+
+impl Attribute {
+    fn new(key: &'static str, value: &str) -> Self {
+        Self { key, value: AttributeValue::StringValue(value.to_owned()) }
+    }
+}
+
+impl Batch {
+    /// Ends the span now.
+    pub fn add(&mut self, span: &Span, version: &'static str, error: Option<&str>) {
+        let exported = json(&Exported {
+            trace_id: span.context.trace_id(),
+            span_id: format!("{:016x}", span.context.span),
+            parent_span_id: span.parent.map(|parent| format!("{parent:016x}")),
+            name: &span.name,
+            kind: span.kind as u8,
+            start_time_unix_nano: span.start.as_nanosecond().to_string(),
+            end_time_unix_nano: Timestamp::now().as_nanosecond().to_string(),
+            attributes: &span.attributes,
+            status: error.map(|message| Status { code: STATUS_ERROR, message }),
+        });
+        let resource = (span.service, version);
+        match self.0.iter_mut().find(|(known, _)| *known == resource) {
+            Some((_, spans)) => spans.push(exported),
+            None => self.0.push((resource, vec![exported])),
+        }
+    }
+
+    /// One line, as the collector's file exporter writes it.
+    pub fn take(&mut self) -> Option<String> {
+        let resources = self.0.drain(..).map(|((service, version), spans)| {
+            let attributes = json(&[
+                Attribute::new("service.name", service.name()),
+                Attribute::new("service.version", version),
+            ]);
+            let spans = spans.join(",");
+            format!(r#"{{"resource":{{"attributes":{attributes}}},"scopeSpans":[{{"spans":[{spans}]}}]}}"#)
+        });
+        let resources = resources.collect::<Vec<_>>().join(",");
+        (!resources.is_empty()).then(|| format!(r#"{{"resourceSpans":[{resources}]}}"#))
+    }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
