@@ -2,6 +2,7 @@
 
 mod mistake;
 pub mod places;
+pub mod presets;
 mod secret;
 
 use std::collections::BTreeMap;

@@ -5,10 +5,10 @@ use std::process::Command;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
 use crate::support::daemon::{Daemon, free_ports, output_of};
 use crate::support::kubernetes::Cluster;
 use crate::support::mcp::McpClient;
+use crate::support::{Sandbox, holds};
 
 const CHECKOUT: &str = "deployment/checkout";
 const LEDGER: &str = "
@@ -30,11 +30,6 @@ fn on_checkout(mut arguments: Value) -> Value {
 
 fn container(cluster: &Cluster, workload: &str) -> Value {
     cluster.get(workload)["spec"]["template"]["spec"]["containers"][0].clone()
-}
-
-#[track_caller]
-fn holds(text: impl ToString, phrase: &str) {
-    assert!(text.to_string().contains(phrase), "no {phrase:?} in: {}", text.to_string());
 }
 
 #[test]

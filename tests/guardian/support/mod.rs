@@ -3,13 +3,30 @@
 pub mod daemon;
 pub mod kubernetes;
 pub mod mcp;
+#[path = "../../../src/sources/mock.rs"]
+pub mod mock;
+pub mod postgres;
+pub mod served;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+/// What the future spawns, such as a mock server, goes on running afterwards.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(future)
+}
+
+#[track_caller]
+pub fn holds(text: impl ToString, phrase: &str) {
+    assert!(text.to_string().contains(phrase), "no {phrase:?} in: {}", text.to_string());
+}
 
 /// A scratch home, so that no test sees the user's config, keys, keyring or kubeconfig.
 pub struct Sandbox(TempDir);

@@ -1,0 +1,155 @@
+//! Ready-made settings for common MCP servers: the server, its reads and its allow rules.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde_json::Value;
+
+pub struct Preset {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub questions: &'static [Question],
+    /// TOML tables, with `@name@` inside a string where an answer goes.
+    text: &'static str,
+}
+
+pub struct Question {
+    pub name: &'static str,
+    pub prompt: &'static str,
+    pub default: &'static str,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Word,
+    Words,
+    Url,
+    Path,
+}
+
+const fn ask(
+    name: &'static str,
+    prompt: &'static str,
+    default: &'static str,
+    form: Form,
+) -> Question {
+    Question { name, prompt, default, form }
+}
+
+macro_rules! preset {
+    ($name:literal, $description:literal, $($question:expr),*) => {
+        Preset {
+            name: $name,
+            description: $description,
+            questions: &[$($question),*],
+            text: include_str!(concat!("../../assets/presets/", $name, ".toml")),
+        }
+    };
+}
+
+pub const PRESETS: &[Preset] = &[
+    preset!(
+        "kubernetes",
+        "scale, restart, roll back and resize workloads",
+        ask("namespaces", "Namespaces that guardian may change", "default", Form::Words)
+    ),
+    preset!(
+        "alertmanager",
+        "silence an alert for a time",
+        ask("alertmanager_url", "Alertmanager's address", "http://127.0.0.1:9093", Form::Url)
+    ),
+    preset!(
+        "postgres",
+        "read a table's schema, and add a missing column",
+        ask("tables", "Tables that may get a column", "orders", Form::Words)
+    ),
+    preset!(
+        "atlassian",
+        "search Jira and Confluence, file a ticket and write a page",
+        ask("jira_url", "Jira's address", "https://jira.example.com", Form::Url),
+        ask("jira_project", "The key of the Jira project", "OPS", Form::Word),
+        ask("confluence_url", "Confluence's address", "https://wiki.example.com", Form::Url),
+        ask("confluence_space", "The key of the Confluence space", "OPS", Form::Word)
+    ),
+    preset!(
+        "slack",
+        "post to one channel",
+        ask("slack_team", "The id of the Slack workspace", "T0000000000", Form::Word),
+        ask("slack_channel", "The id of the channel", "C0000000000", Form::Word)
+    ),
+    preset!(
+        "git",
+        "read commits, and create a branch for an incident",
+        ask("repository", "The repository's folder", ".", Form::Path)
+    ),
+    preset!(
+        "filesystem",
+        "rewrite a file in one folder, with undo",
+        ask("folder", "The folder whose files may be rewritten", "flags", Form::Path)
+    ),
+];
+
+pub fn find(name: &str) -> Result<&'static Preset, String> {
+    PRESETS.iter().find(|preset| preset.name == name).ok_or_else(|| {
+        let names: Vec<_> = PRESETS.iter().map(|preset| preset.name).collect();
+        format!("there is no preset {name}; use one of: {}", names.join(", "))
+    })
+}
+
+impl Preset {
+    /// The settings with the answers filled in. A question with no answer takes its default.
+    pub fn render(&self, answers: &BTreeMap<String, String>) -> Result<String, String> {
+        self.questions.iter().try_fold(self.text.to_owned(), |text, question| {
+            let answer = answers.get(question.name).map_or(question.default, |given| given.trim());
+            Ok(text.replace(&format!("@{}@", question.name), &question.inside_quotes(answer)?))
+        })
+    }
+}
+
+impl Question {
+    /// The answer as it stands between the quotes of a TOML string.
+    fn inside_quotes(&self, answer: &str) -> Result<String, String> {
+        let (pattern, wanted) = match self.form {
+            Form::Word => (r"^[\w.~-]+$", "one word"),
+            Form::Words => (r"^[\w.-]+([, ]+[\w.-]+)*$", "names with commas between them"),
+            Form::Url => {
+                (r"^https?://[^\s{}]+$", "an address that starts with http:// or https://")
+            }
+            // A read would take braces for a placeholder.
+            Form::Path => (r"^[^{}\p{Cc}]+$", "a path with no braces"),
+        };
+        if !Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(answer)) {
+            return Err(format!("{} is {answer:?}; give {wanted}", self.name));
+        }
+        if self.form == Form::Words {
+            let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
+            return Ok(words.collect::<Vec<_>>().join(r#"", ""#));
+        }
+        let quoted = Value::from(answer).to_string();
+        Ok(quoted[1..quoted.len() - 1].to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(preset: &str, name: &str, answer: &str) -> Result<toml::Table, String> {
+        let text = find(preset)?.render(&[(name.into(), answer.into())].into())?;
+        Ok(text.parse().unwrap())
+    }
+
+    #[test]
+    fn an_answer_stays_one_value_or_is_refused() {
+        let folder = r#"my "flags"\new"#;
+        let files = render("filesystem", "folder", folder).unwrap();
+        assert_eq!(files["mcp"]["files"]["command"][1].as_str(), Some(folder));
+        let postgres = render("postgres", "tables", " orders,  public.carts ").unwrap();
+        let tables = &postgres["allow"][0]["sql"]["tables"];
+        assert_eq!(tables.to_string(), r#"["orders", "public.carts"]"#);
+        let refusal = render("atlassian", "jira_project", "OPS\" OR x").unwrap_err();
+        assert!(refusal.contains("jira_project") && refusal.contains("one word"), "{refusal}");
+        assert!(render("jira", "", "").unwrap_err().contains("atlassian"));
+    }
+}

@@ -1,0 +1,136 @@
+//! A running engine with no screen, driven through the commands and the webhook as a script would.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+use super::{Finished, Sandbox, block_on};
+
+const PATIENCE: Duration = Duration::from_secs(180);
+const LOG: &str = "engine-output.txt";
+
+/// Its methods are about the latest incident.
+pub struct Served<'a> {
+    pub url: String,
+    sandbox: &'a Sandbox,
+    folder: PathBuf,
+    child: Child,
+}
+
+impl<'a> Served<'a> {
+    pub fn start(sandbox: &'a Sandbox) -> Self {
+        Self::launch(sandbox, &["serve"], "data")
+    }
+
+    pub fn demo(sandbox: &'a Sandbox, scenario: &str) -> Self {
+        Self::launch(sandbox, &["demo", scenario, "--headless"], "data/demo")
+    }
+
+    fn launch(sandbox: &'a Sandbox, arguments: &[&str], folder: &str) -> Self {
+        let output = File::create(sandbox.path().join(LOG)).unwrap();
+        let mut command = sandbox.command(arguments);
+        command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
+        let (folder, child) = (sandbox.path().join(folder), command.spawn().unwrap());
+        let mut served = Self { url: String::new(), sandbox, folder, child };
+        let deadline = Instant::now() + PATIENCE;
+        served.url = loop {
+            if let Ok(contact) = fs::read(served.folder.join("engine.json")) {
+                let contact: Value = serde_json::from_slice(&contact).unwrap();
+                break contact["url"].as_str().unwrap().to_owned();
+            }
+            let can_wait = served.child.try_wait().unwrap().is_none() && Instant::now() < deadline;
+            assert!(can_wait, "the engine did not start: {}", served.output());
+            std::thread::sleep(Duration::from_millis(50));
+        };
+        served
+    }
+
+    /// What the engine has printed so far.
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.sandbox.path().join(LOG)).unwrap()
+    }
+
+    /// A command on this engine's data folder.
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        self.sandbox.run(&[arguments, &["--data-dir", self.folder.to_str().unwrap()]].concat())
+    }
+
+    #[track_caller]
+    pub fn alert(&self, body: &Value) {
+        let token = fs::read_to_string(self.folder.join("ingest-token")).unwrap();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let request = client.post(format!("{}/v1/alerts", self.url)).bearer_auth(token.trim());
+        assert_eq!(block_on(async { request.json(body).send().await }).unwrap().status(), 202);
+    }
+
+    /// Empty while there is no incident.
+    pub fn events(&self) -> Vec<Value> {
+        let replay = self.run(&["replay", "latest", "--json"]);
+        if replay.code == Some(0) { replay.json_lines() } else { Vec::new() }
+    }
+
+    /// Waits for the first event of this kind that passes the test.
+    #[track_caller]
+    pub fn event(&self, kind: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        let is_wanted = |event: &Value| event["kind"] == kind && is_wanted(event);
+        self.wait_for(kind, || self.events().into_iter().find(is_wanted))
+    }
+
+    /// Waits until the action is in this state, and returns it as listed.
+    #[track_caller]
+    pub fn action(&self, number: u64, state: &str) -> Value {
+        const FINAL: [&str; 7] =
+            ["succeeded", "failed", "blocked", "rejected", "expired", "superseded", "voided"];
+        let action = self.wait_for(&format!("#{number} to be {state}"), || {
+            let list = self.run(&["action", "list", "latest", "--json"]);
+            let actions = (list.code == Some(0)).then(|| list.json())?;
+            let action = actions.as_array()?.iter().find(|action| action["number"] == number)?;
+            let reached = action["state"].as_str()?;
+            (reached == state || FINAL.contains(&reached)).then(|| action.clone())
+        });
+        assert_eq!(action["state"], state, "{action}\n{}", self.story());
+        action
+    }
+
+    /// Approves a listed action, typing its target as high risk demands.
+    #[track_caller]
+    pub fn approve(&self, action: &Value) {
+        let number = action["number"].to_string();
+        let [digest, target] = ["digest", "target"].map(|name| action[name].as_str().unwrap());
+        self.run(&["action", "approve", "latest", &number, "--digest", digest, "--target", target])
+            .text();
+    }
+
+    /// Fails with all that has happened if it takes too long.
+    #[track_caller]
+    pub fn wait_for<T>(&self, what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            if let Some(found) = find() {
+                return found;
+            }
+            assert!(Instant::now() < deadline, "waited in vain for {what}\n{}", self.story());
+            std::thread::sleep(Duration::from_millis(250));
+        }
+    }
+
+    fn story(&self) -> String {
+        let events = self.events().into_iter().map(|event| format!("{:.600}\n", event.to_string()));
+        events.chain([self.output()]).collect()
+    }
+}
+
+impl Drop for Served<'_> {
+    /// As a service manager stops it, so that its MCP servers stop too.
+    fn drop(&mut self) {
+        if self.child.try_wait().unwrap().is_none() {
+            _ = kill(Pid::from_raw(self.child.id().try_into().unwrap()), Signal::SIGTERM);
+            _ = self.child.wait();
+        }
+    }
+}
