@@ -86,7 +86,7 @@ pub fn owner_warning(object: &Value) -> Option<String> {
 pub async fn autoscaler_warning(client: &Client, target: &Target) -> Option<String> {
     let api: Api<HorizontalPodAutoscaler> = Api::namespaced(client.clone(), &target.namespace);
     api.list(&ListParams::default()).await.ok()?.into_iter().find_map(|autoscaler| {
-        let (name, spec) = (autoscaler.metadata.name?, autoscaler.spec?);
+        let (name, spec) = (autoscaler.metadata.name?, autoscaler.spec);
         let scaled = spec.scale_target_ref;
         (scaled.name == target.name && scaled.kind == format!("{:?}", target.kind)).then(|| {
             let (least, most) = (spec.min_replicas.unwrap_or(1), spec.max_replicas);
