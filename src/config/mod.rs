@@ -1,5 +1,6 @@
 //! Loads the settings file into each module's own settings type.
 
+pub mod key;
 mod mistake;
 pub mod places;
 pub mod presets;
@@ -15,7 +16,9 @@ pub use mistake::Mistake;
 pub use secret::Secret;
 
 use crate::alerts::AlertSettings;
+use crate::knowledge::KnowledgeSettings;
 use crate::mcp::{self, ServerSettings};
+use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
 use crate::sources::input;
 use crate::text::{RedactionSettings, Redactor, SafeText};
@@ -34,6 +37,9 @@ pub struct Config {
     pub actions: ActionSettings,
     pub verify: VerifySettings,
     pub redaction: RedactionSettings,
+    pub model: ModelSettings,
+    pub planning: PlanningSettings,
+    pub knowledge: KnowledgeSettings,
     pub mcp: BTreeMap<String, ServerSettings>,
     pub allow: Vec<Spanned<Rule>>,
 }
@@ -54,6 +60,7 @@ impl Config {
         let mut config: Self =
             toml::from_str(text).map_err(|error| mistake(error.span(), error.message()))?;
         config.validate().map_err(|(span, message)| mistake(Some(span), &message))?;
+        config.validate_planning(text).map_err(|(span, message)| mistake(span, &message))?;
         config.link_servers().map_err(|(span, message)| mistake(Some(span), &message))?;
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         config.folder = whole.parent().map(Path::to_path_buf).unwrap_or_default();
@@ -87,6 +94,16 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// These sections are optional and whole, so a mistake is placed at the section's heading.
+    fn validate_planning(
+        &self,
+        text: &str,
+    ) -> Result<(), (Option<std::ops::Range<usize>>, String)> {
+        let place = |heading| text.find(heading).map(|start| start..start + 1);
+        self.model.validate().map_err(|message| (place("[model"), message))?;
+        self.planning.validate().map_err(|message| (place("[planning"), message))
     }
 
     /// Checks what the types cannot. An error carries its place in the file.

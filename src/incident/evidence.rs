@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::EvidenceId;
 use crate::diagnosis::Diagnosis;
+use crate::evidence::logs::LogSummary;
 use crate::evidence::metrics::MetricTable;
 use crate::evidence::topology::ServiceProfile;
 use crate::evidence::traces::TraceSummary;
@@ -15,6 +16,7 @@ use crate::text::SafeText;
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     Text(TextEvidence),
+    Logs(LogSummary),
     Metrics(MetricTable),
     Traces(TraceSummary),
     Profile(ServiceProfile),
@@ -88,6 +90,7 @@ impl Evidence {
     pub fn headline(&self) -> SafeText {
         match self {
             Self::Text(evidence) => evidence.title.clone(),
+            Self::Logs(summary) => summary.headline().into(),
             Self::Metrics(table) => table.headline().into(),
             Self::Traces(summary) => summary.headline().into(),
             Self::Profile(profile) => profile.headline().into(),
@@ -100,6 +103,7 @@ impl Evidence {
         match self {
             // JSON escapes can double the text.
             Self::Text(evidence) => evidence.text = evidence.within(max_bytes / 2).into(),
+            Self::Logs(summary) => *summary = std::mem::take(summary).fit(max_bytes),
             Self::Metrics(table) => table.fit(max_bytes),
             Self::Traces(summary) => summary.fit(max_bytes),
             Self::Profile(profile) => profile.fit(max_bytes),
@@ -111,6 +115,7 @@ impl Evidence {
     pub fn for_model(&self, budget: usize) -> String {
         match self {
             Self::Text(evidence) => evidence.within(budget),
+            Self::Logs(summary) => summary.for_model(budget),
             Self::Metrics(table) => table.for_model(budget),
             Self::Traces(summary) => summary.for_model(budget),
             Self::Profile(profile) => profile.for_model(budget),

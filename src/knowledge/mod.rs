@@ -1,0 +1,163 @@
+//! What the team already knows: its runbooks and its closed incidents, indexed for search.
+
+mod index;
+mod library;
+mod passage;
+pub mod precedent;
+pub mod remote;
+pub mod runbook;
+mod search;
+mod words;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+pub use library::Shelf;
+pub use passage::Passage;
+pub use search::{Asker, Found};
+
+use self::index::Index;
+use self::library::Library;
+use self::precedent::Precedent;
+use self::remote::{Server, ServerSettings};
+use crate::incident::{Evidence, Incident, IncidentId, TextEvidence};
+use crate::text::{Redactor, SafeText};
+
+const INDEX_FILE: &str = "knowledge.db";
+
+/// The `[knowledge]` section.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KnowledgeSettings {
+    /// Markdown files, and folders of them.
+    pub runbooks: Vec<PathBuf>,
+    pub embeddings: Option<ServerSettings>,
+    pub reranker: Option<ServerSettings>,
+}
+
+/// Clones share one index. Nothing is read from disk before it is needed.
+#[derive(Clone)]
+pub struct Knowledge(Arc<Shared>);
+
+struct Shared {
+    library: Library,
+    path: Option<PathBuf>,
+    /// With the runbooks that it was last given.
+    index: Mutex<Option<(Index, Option<Arc<Shelf>>)>>,
+    embedder: Option<Server>,
+    embedding: tokio::sync::Mutex<()>,
+    reranker: Option<Server>,
+    redactor: Redactor,
+}
+
+impl Knowledge {
+    /// Relative paths start at `folder`. With no data folder the index lives in memory.
+    pub fn new(
+        settings: &KnowledgeSettings,
+        folder: &Path,
+        data_folder: Option<&Path>,
+        redactor: Redactor,
+    ) -> Self {
+        let server = |settings| Server::new(settings, folder);
+        Self(Arc::new(Shared {
+            library: Library::new(settings.runbooks.iter().map(|path| folder.join(path)).collect()),
+            path: data_folder.map(|data| data.join(INDEX_FILE)),
+            index: Mutex::default(),
+            embedder: settings.embeddings.as_ref().map(server),
+            embedding: tokio::sync::Mutex::default(),
+            reranker: settings.reranker.as_ref().map(server),
+            redactor,
+        }))
+    }
+
+    pub async fn runbooks(&self) -> Arc<Shelf> {
+        let shared = self.0.clone();
+        tokio::task::spawn_blocking(move || shared.library.current()).await.unwrap_or_default()
+    }
+
+    /// Blocks. An incident that is open again, merged or erased is forgotten.
+    pub fn remember(&self, incident: &Incident, evidence: &[Evidence]) -> Result<()> {
+        let passage = Precedent::passage(incident, evidence);
+        self.0.with_index(None, |index| {
+            index.put_incident(incident.id, incident.seq, passage.as_ref())
+        })
+    }
+
+    /// Blocks.
+    pub fn forget(&self, id: IncidentId) -> Result<()> {
+        self.0.with_index(None, |index| index.put_incident(id, 0, None))
+    }
+
+    /// Blocks. Each remembered incident, and the last of its events that was known.
+    pub fn remembered(&self) -> Result<Vec<(IncidentId, u64)>> {
+        self.0.with_index(None, |index| index.incidents())
+    }
+
+    /// Runs the work off the async threads, on an index that has today's runbooks.
+    async fn on_index<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Index) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.0.clone();
+        tokio::task::spawn_blocking(move || shared.with_index(Some(shared.library.current()), work))
+            .await?
+    }
+}
+
+impl Shared {
+    fn with_index<T>(
+        &self,
+        shelf: Option<Arc<Shelf>>,
+        work: impl FnOnce(&mut Index) -> Result<T>,
+    ) -> Result<T> {
+        let mut slot = self.index.lock().unwrap_or_else(PoisonError::into_inner);
+        let (index, indexed) = match &mut *slot {
+            Some(open) => open,
+            closed => closed.insert((Index::open(self.path.as_deref())?, None)),
+        };
+        let result = (|| {
+            let is_new =
+                |new: &Arc<Shelf>| indexed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, new));
+            if let Some(shelf) = shelf.filter(is_new) {
+                let runbooks = shelf.runbooks.iter();
+                let sections = runbooks.flat_map(|one| passage::sections(one, &self.redactor));
+                index.put_sections(&sections.collect::<Vec<_>>())?;
+                *indexed = Some(shelf);
+            }
+            work(index)
+        })();
+        if let Some(path) = &self.path
+            && result.as_ref().is_err_and(index::is_damage)
+        {
+            *slot = None;
+            std::fs::remove_file(path)?;
+        }
+        result
+    }
+}
+
+impl Found {
+    /// A line for each result, for the plan pane.
+    pub fn lines(&self, now: Timestamp) -> Vec<SafeText> {
+        let line = |passage: &Passage| match &passage.precedent {
+            Some(precedent) => precedent.line(now),
+            None => format!("runbook {}: {}", passage.source, passage.title),
+        };
+        self.passages.iter().map(|passage| line(passage).into()).collect()
+    }
+
+    pub fn evidence(&self, now: Timestamp) -> Option<Evidence> {
+        let lines = self.lines(now);
+        let entries =
+            lines.iter().zip(&self.passages).map(|(line, passage)| match passage.precedent {
+                Some(_) => format!("{line}\n{}", passage.searched_text()),
+                None => format!("{line}\n{}", passage.text),
+            });
+        let text = entries.collect::<Vec<_>>().join("\n\n").into();
+        Some(Evidence::Text(TextEvidence { title: lines.first()?.cut(200), text }))
+    }
+}

@@ -1,0 +1,134 @@
+//! The optional servers of a search: one that embeds text, and one that reranks it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::config::key::KeyPlaces;
+use crate::text::Period;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ServerSettings {
+    pub base_url: Url,
+    pub name: String,
+    pub key_env: Option<String>,
+    pub key_file: Option<PathBuf>,
+    #[serde(default = "five_seconds")]
+    pub timeout: Period,
+}
+
+fn five_seconds() -> Period {
+    Period::seconds(5)
+}
+
+pub struct Server {
+    pub settings: ServerSettings,
+    key: KeyPlaces,
+    client: ModelClient,
+}
+
+/// An HTTP client that is built on first use, since loading the trust store is slow.
+#[derive(Default)]
+pub struct ModelClient(tokio::sync::OnceCell<reqwest::Client>);
+
+impl ModelClient {
+    /// It follows no redirect, which would hand the key and the evidence to another host.
+    pub async fn post(&self, url: Url) -> reqwest::Result<reqwest::RequestBuilder> {
+        let build = async || {
+            let mut builder = reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .connect_timeout(std::time::Duration::from_secs(5))
+                .user_agent(concat!("guardian/", env!("CARGO_PKG_VERSION")));
+            if url.scheme() == "http" {
+                builder = builder.tls_certs_only([]);
+            }
+            if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+                builder = builder.no_proxy();
+            }
+            builder.build()
+        };
+        Ok(self.0.get_or_try_init(build).await?.post(url))
+    }
+}
+
+/// The root of an OpenAI-style API, which people give with or without its `/v1`.
+pub fn api_url(base_url: &str, path: &str) -> Result<Url, url::ParseError> {
+    let base_url = base_url.trim_end_matches('/');
+    let version = if Url::parse(base_url)?.path() == "/" { "/v1" } else { "" };
+    Url::parse(&format!("{}{version}/{path}", base_url.trim_end_matches(&format!("/{path}"))))
+}
+
+impl Server {
+    pub fn new(settings: &ServerSettings, folder: &Path) -> Self {
+        let key = KeyPlaces {
+            variable: settings.key_env.clone(),
+            named_file: settings.key_file.as_ref().map(|file| folder.join(file)),
+            account: settings.base_url.authority().to_owned(),
+        };
+        Self { settings: settings.clone(), key, client: ModelClient::default() }
+    }
+
+    /// A vector of unit length for each text.
+    pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        #[derive(Deserialize)]
+        struct Answer {
+            data: Vec<Embedding>,
+        }
+        #[derive(Deserialize)]
+        struct Embedding {
+            #[serde(default)]
+            index: usize,
+            embedding: Vec<f32>,
+        }
+        let texts: Vec<_> = texts.iter().map(|text| within(text, 1200)).collect();
+        let Answer { mut data } = self.ask("embeddings", json!({ "input": texts })).await?;
+        ensure!(data.len() == texts.len(), "{} vectors came for {} texts", data.len(), texts.len());
+        data.sort_by_key(|item| item.index);
+        let to_unit = |Embedding { embedding, .. }| {
+            let length = embedding.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+            embedding.into_iter().map(|x| x / length).collect()
+        };
+        Ok(data.into_iter().map(to_unit).collect())
+    }
+
+    /// The positions of the texts, best first.
+    pub async fn rerank(&self, query: &str, texts: &[String]) -> Result<Vec<usize>> {
+        #[derive(Deserialize)]
+        struct Answer {
+            results: Vec<Scored>,
+        }
+        #[derive(Deserialize)]
+        struct Scored {
+            index: usize,
+            relevance_score: f64,
+        }
+        let texts: Vec<_> = texts.iter().map(|text| within(text, 900)).collect();
+        let body = json!({ "query": within(query, 300), "documents": texts });
+        let Answer { mut results } = self.ask("rerank", body).await?;
+        results.sort_by(|a, b| b.relevance_score.total_cmp(&a.relevance_score));
+        Ok(results.into_iter().map(|scored| scored.index).collect())
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, path: &str, mut body: Value) -> Result<T> {
+        body["model"] = self.settings.name.as_str().into();
+        let mut request = self.client.post(api_url(self.settings.base_url.as_str(), path)?).await?;
+        if let Some(key) = self.key.find_without_keyring().map_err(|error| anyhow!(error))? {
+            request = request.bearer_auth(key.secret.expose_secret());
+        }
+        let sent = request.timeout(self.settings.timeout.duration()).json(&body).send().await;
+        let response = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        ensure!(response.status().is_success(), "the server answered {}", response.status());
+        response.json().await.map_err(reqwest::Error::without_url).context("its answer is unusable")
+    }
+}
+
+/// Small models refuse more than 512 tokens, and an unspaced character is a token.
+fn within(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

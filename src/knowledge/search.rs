@@ -1,0 +1,178 @@
+//! Retrieval: rewrite the query, rank by BM25 and by embeddings, fuse, and rerank to the best few.
+//! A stage that fails leaves the result of the one before, and a notice.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::index::PassageId;
+use super::remote::Server;
+use super::words::{rewrite, words};
+use super::{Knowledge, Passage};
+use crate::incident::IncidentId;
+use crate::text::SafeText;
+
+const CANDIDATES: usize = 30;
+const RERANKED: usize = 10;
+const BEST: usize = 3;
+/// The usual constant of reciprocal rank fusion.
+const FUSION_OFFSET: f64 = 60.0;
+const EMBEDDING_BATCH: usize = 16;
+/// A passage that shares few words with an incident resembles it only from this cosine up.
+const SIMILAR: f32 = 0.7;
+
+#[derive(Default)]
+pub struct Found {
+    pub passages: Vec<Passage>,
+    pub notices: Vec<String>,
+}
+
+/// The incident on whose behalf a search is made. Only what resembles it, and came before, counts.
+#[derive(Clone, Copy)]
+pub struct Asker {
+    pub incident: IncidentId,
+    pub now: Timestamp,
+}
+
+impl Knowledge {
+    pub async fn search(&self, query: &str, asker: Option<Asker>) -> Found {
+        let query = self.0.redactor.redact(query);
+        let mut notices = Vec::new();
+        let candidates = self.candidates(&query, asker, &mut notices).await;
+        let mut passages = candidates.unwrap_or_else(|error| {
+            notices.push(format!("runbooks and past incidents were not searched: {error:#}"));
+            Vec::new()
+        });
+        if let Some(reranker) = self.0.reranker.as_ref().filter(|_| passages.len() > 1) {
+            passages.truncate(RERANKED);
+            let texts: Vec<_> = passages.iter().map(Passage::searched_text).collect();
+            match reranker.rerank(&query, &texts).await {
+                Ok(order) => passages = reordered(passages, &order),
+                Err(error) => notices.push(format!("search results were not reranked: {error:#}")),
+            }
+        }
+        // Three sources say more than three sections of one.
+        let mut sources = BTreeSet::<SafeText>::new();
+        passages.retain(|passage| sources.insert(passage.source.clone()));
+        passages.truncate(BEST);
+        Found { passages, notices }
+    }
+
+    async fn candidates(
+        &self,
+        query: &str,
+        asker: Option<Asker>,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Passage>> {
+        let terms = rewrite(query);
+        let wanted = terms.clone();
+        let by_words = self.on_index(move |index| index.matching(&wanted, CANDIDATES)).await?;
+        let by_meaning = self.by_meaning(query, notices).await.unwrap_or_else(|error| {
+            notices.push(format!("searched by words alone, since embedding failed: {error:#}"));
+            Vec::new()
+        });
+        let fused = fuse([by_words, by_meaning.iter().map(|(id, _)| *id).collect()]);
+        let cosines = BTreeMap::from_iter(by_meaning);
+        self.on_index(move |index| {
+            let mut passages = Vec::new();
+            for id in fused {
+                let is_similar = cosines.get(&id).is_some_and(|cosine| *cosine >= SIMILAR);
+                passages.extend(index.passage(id)?.filter(|passage| {
+                    asker.is_none_or(|asker| {
+                        asker.may_know(passage) && (is_similar || shares_enough(&terms, passage))
+                    })
+                }));
+            }
+            Ok(passages)
+        })
+        .await
+    }
+
+    async fn by_meaning(
+        &self,
+        query: &str,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<(PassageId, f32)>> {
+        let Some(embedder) = &self.0.embedder else { return Ok(Vec::new()) };
+        let vector = embedder.embed(&[query.to_owned()]).await?.pop().context("no vector came")?;
+        let patience = embedder.settings.timeout.duration();
+        match tokio::time::timeout(patience, self.embed_pending()).await {
+            Ok(embedded) => embedded?,
+            Err(_) => notices
+                .push("some knowledge is not embedded yet, and was searched by words alone".into()),
+        }
+        let model = model_of(embedder);
+        self.on_index(move |index| index.nearest(&model, &vector, CANDIDATES)).await
+    }
+
+    /// Embeds every passage that lacks a vector, storing each batch as it comes.
+    pub async fn embed_pending(&self) -> Result<()> {
+        let Some(embedder) = &self.0.embedder else { return Ok(()) };
+        let _alone = self.0.embedding.lock().await;
+        loop {
+            let model = model_of(embedder);
+            let pending = self.on_index(move |index| index.without_vector(&model, EMBEDDING_BATCH));
+            let (ids, texts): (Vec<_>, Vec<_>) = pending.await?.into_iter().unzip();
+            if ids.is_empty() {
+                return Ok(());
+            }
+            let vectors: Vec<_> = ids.into_iter().zip(embedder.embed(&texts).await?).collect();
+            let model = model_of(embedder);
+            self.on_index(move |index| index.put_vectors(&model, &vectors)).await?;
+        }
+    }
+}
+
+fn model_of(embedder: &Server) -> String {
+    embedder.settings.name.clone()
+}
+
+impl Asker {
+    fn may_know(self, passage: &Passage) -> bool {
+        let past = passage.precedent.as_ref();
+        past.is_none_or(|past| past.id != self.incident && past.closed_at <= self.now)
+    }
+}
+
+/// Ranking always has a winner, but "like INC-12" must not rest on a word or two.
+fn shares_enough(terms: &[String], passage: &Passage) -> bool {
+    let words =
+        BTreeSet::from_iter(words(&format!("{} {}", passage.source, passage.searched_text())));
+    let shared = terms.iter().filter(|term| words.contains(*term)).count();
+    match passage.precedent {
+        Some(_) => shared * 3 >= terms.len() * 2,
+        None => shared >= terms.len().min(3).max(terms.len() / 5),
+    }
+}
+
+fn fuse(rankings: [Vec<PassageId>; 2]) -> Vec<PassageId> {
+    let mut scores = BTreeMap::<PassageId, f64>::new();
+    for ranking in rankings {
+        for (rank, id) in (1..).zip(ranking) {
+            *scores.entry(id).or_default() += 1.0 / (FUSION_OFFSET + f64::from(rank));
+        }
+    }
+    let mut ids: Vec<_> = scores.keys().rev().copied().collect();
+    ids.sort_by(|a, b| scores[b].total_cmp(&scores[a]));
+    ids
+}
+
+/// Whatever the reranker leaves out keeps its order, after the rest.
+fn reordered(passages: Vec<Passage>, order: &[usize]) -> Vec<Passage> {
+    let mut placed: Vec<_> = passages.into_iter().enumerate().collect();
+    placed
+        .sort_by_key(|(at, _)| order.iter().position(|chosen| chosen == at).unwrap_or(usize::MAX));
+    placed.into_iter().map(|(_, passage)| passage).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_both_rankings_hold_beats_either_winner() {
+        assert_eq!(fuse([vec![1, 2, 3], vec![4, 3]]), [3, 4, 1, 2]);
+        assert_eq!(fuse([vec![2, 3, 1], vec![]]), [2, 3, 1]);
+    }
+}

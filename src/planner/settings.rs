@@ -1,0 +1,237 @@
+//! The `[model]` and `[planning]` sections.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use url::Url;
+
+use crate::config::key::KeyPlaces;
+use crate::text::Period;
+
+const GEMINI_URL: &str = "https://generativelanguage.googleapis.com";
+const GEMINI_MODEL: &str = "gemini-4-hydrogen";
+const GEMINI_FALLBACK: &str = "gemini-3.8-flash";
+const SMALLEST_CONTEXT: usize = 4096;
+const SMALLEST_BUDGET: usize = 10_000;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub provider: Option<ProviderKind>,
+    pub name: Option<String>,
+    pub base_url: Option<Url>,
+    /// Gemini's, such as `v1beta`.
+    pub api_version: Option<String>,
+    /// The environment variable that holds the key.
+    pub key_env: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub thinking: Option<Thinking>,
+    pub context_tokens: Option<usize>,
+    /// The most that one reply may take, thinking included.
+    pub output_tokens: Option<usize>,
+    pub timeout: Option<Period>,
+    /// Whether the model takes functions and a response schema in one request.
+    pub tools_with_schema: Option<bool>,
+    pub price: Option<Price>,
+    /// Tried in order when this model fails.
+    pub fallbacks: Option<Vec<ModelSettings>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProviderKind {
+    Gemini,
+    OpenaiCompatible,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    /// Left to the model.
+    Default,
+    Low,
+    Medium,
+    High,
+}
+
+/// For a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlanningSettings {
+    /// For one investigation: every request and reply, on every model.
+    pub token_budget: usize,
+    pub read_rounds: usize,
+    /// No follow-up read starts or lasts beyond this long into an investigation.
+    pub read_time: Period,
+    /// Whether a second pass checks plans with a medium- or high-risk action.
+    pub review: bool,
+    /// Past this many investigations in a minute, the runbook planner plans.
+    pub per_minute: usize,
+    /// A folder whose files replace the built-in prompts of the same name.
+    pub prompts: Option<PathBuf>,
+}
+
+impl Default for PlanningSettings {
+    fn default() -> Self {
+        Self {
+            token_budget: 60_000,
+            read_rounds: 3,
+            read_time: Period::seconds(30),
+            review: true,
+            per_minute: 10,
+            prompts: None,
+        }
+    }
+}
+
+impl PlanningSettings {
+    pub fn validate(&self) -> Result<(), String> {
+        if self.token_budget < SMALLEST_BUDGET {
+            return Err(format!("token_budget must be at least {SMALLEST_BUDGET} to fit a plan"));
+        }
+        Ok(())
+    }
+}
+
+impl ModelSettings {
+    /// Whether the config chose a model, which counts as agreeing to send it evidence.
+    pub fn is_named(&self) -> bool {
+        self.provider.is_some() || self.name.is_some()
+    }
+
+    pub fn kind(&self) -> ProviderKind {
+        self.provider.unwrap_or(ProviderKind::Gemini)
+    }
+
+    pub fn is_gemini(&self) -> bool {
+        self.kind() == ProviderKind::Gemini
+    }
+
+    pub fn name(&self) -> &str {
+        let name = self.name.as_deref().unwrap_or(GEMINI_MODEL);
+        name.strip_prefix("models/").filter(|_| self.is_gemini()).unwrap_or(name)
+    }
+
+    pub fn base_url(&self) -> &str {
+        self.base_url.as_ref().map_or(GEMINI_URL, Url::as_str).trim_end_matches('/')
+    }
+
+    /// Ollama's default is the smallest, and it cuts a longer prompt without a word.
+    pub fn context_tokens(&self) -> usize {
+        self.context_tokens.unwrap_or(if self.is_gemini() { 1_000_000 } else { SMALLEST_CONTEXT })
+    }
+
+    pub fn output_tokens(&self) -> usize {
+        self.output_tokens.unwrap_or((self.context_tokens() / 4).min(6000))
+    }
+
+    pub fn timeout(&self) -> Period {
+        self.timeout.unwrap_or(Period::seconds(if self.is_gemini() { 45 } else { 180 }))
+    }
+
+    /// Gemini's key is never offered to another kind of server.
+    pub fn key_places(&self, folder: &Path) -> KeyPlaces {
+        let gemini = self.is_gemini();
+        let server = self.base_url.as_ref().filter(|_| !gemini);
+        KeyPlaces {
+            variable: self.key_env.clone().or_else(|| gemini.then(|| "GEMINI_API_KEY".into())),
+            named_file: self.key_file.as_ref().map(|file| folder.join(file)),
+            account: server.map_or("gemini", Url::authority).to_owned(),
+        }
+    }
+
+    /// This model and its fallbacks, in the order in which they are tried.
+    pub fn chain(&self) -> Vec<Self> {
+        let sibling = Self { name: Some(GEMINI_FALLBACK.into()), ..Self::default() };
+        let by_default = self.name.is_none().then_some(sibling);
+        let fallbacks = self.fallbacks.clone().unwrap_or_else(|| Vec::from_iter(by_default));
+        let fallbacks = fallbacks.into_iter().map(|fallback| fallback.inheriting(self));
+        let models = std::iter::once(self.clone()).chain(fallbacks);
+        models.take_while(|model| model.kind() != ProviderKind::None).collect()
+    }
+
+    /// A fallback that names no other server is another model on the same one, with the same key.
+    fn inheriting(self, first: &Self) -> Self {
+        let provider = self.provider.or(first.provider);
+        if self.base_url.is_some() || self.provider.is_some_and(|kind| kind != first.kind()) {
+            return Self { provider, ..self };
+        }
+        Self {
+            provider,
+            base_url: first.base_url.clone(),
+            api_version: self.api_version.or_else(|| first.api_version.clone()),
+            key_env: self.key_env.or_else(|| first.key_env.clone()),
+            key_file: self.key_file.or_else(|| first.key_file.clone()),
+            timeout: self.timeout.or(first.timeout),
+            ..self
+        }
+    }
+
+    pub fn validate(&self) -> Result<(), String> {
+        if self.fallbacks.iter().flatten().any(|fallback| fallback.fallbacks.is_some()) {
+            return Err("a fallback has no fallbacks; list them all as [[model.fallbacks]]".into());
+        }
+        self.chain().iter().try_for_each(Self::validate_alone)
+    }
+
+    fn validate_alone(&self) -> Result<(), String> {
+        let (name, url) = (self.name(), self.base_url.as_ref());
+        let is_plain = |text: &str| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
+        if !self.is_gemini() && (self.name.is_none() || url.is_none()) {
+            Err("an openai-compatible model needs a name and a base_url, such as \"http://127.0.0.1:11434/v1\"".into())
+        } else if let Some(url) = url.filter(|url| !matches!(url.scheme(), "http" | "https")) {
+            Err(format!("base_url = \"{url}\" must start with http:// or https://"))
+        } else if url.is_some_and(|url| url.password().is_some() || url.query().is_some()) {
+            Err("base_url takes no password or query; use key_env or key_file for a key".into())
+        } else if self.is_gemini() && !is_plain(name) {
+            Err(format!("name = {name:?} is not a Gemini model id, such as \"{GEMINI_MODEL}\""))
+        } else if !self.api_version.as_deref().is_none_or(is_plain) {
+            Err("api_version must be a version such as \"v1\" or \"v1beta\"".into())
+        } else if self.context_tokens() < SMALLEST_CONTEXT {
+            Err(format!("context_tokens of {name} must be at least {SMALLEST_CONTEXT}"))
+        } else if !(1..=self.context_tokens() / 2).contains(&self.output_tokens()) {
+            Err(format!("output_tokens of {name} must be from 1 to half of its context_tokens"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chain(settings: &str) -> Vec<String> {
+        let settings: ModelSettings = toml::from_str(settings).unwrap();
+        let describe = |model: &ModelSettings| {
+            let key = model.key_places(Path::new("")).variable.unwrap_or_default();
+            format!("{} {} {key}", model.name(), model.base_url())
+        };
+        settings.chain().iter().map(describe).collect()
+    }
+
+    #[test]
+    fn a_fallback_shares_the_address_and_key_only_on_the_same_server() {
+        let local = "base_url = 'http://127.0.0.1:1'\nkey_env = 'KEY'\n";
+        assert_eq!(
+            chain(local),
+            ["gemini-4-hydrogen http://127.0.0.1:1 KEY", "gemini-3.8-flash http://127.0.0.1:1 KEY"]
+        );
+        let other = "provider = 'openai-compatible', name = 'b', base_url = 'http://127.0.0.1:2'";
+        assert_eq!(
+            chain(&format!("{local}name = 'a'\nfallbacks = [{{ {other} }}]")),
+            ["a http://127.0.0.1:1 KEY", "b http://127.0.0.1:2 "]
+        );
+        assert!(chain("provider = 'none'").is_empty());
+    }
+}

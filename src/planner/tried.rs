@@ -1,0 +1,54 @@
+//! What has already become of a call in this incident, so that no planner offers it blindly again.
+
+use serde_json::Value;
+
+use super::Case;
+use crate::incident::{Action, ActionState, Arguments, Call, Verdict};
+
+pub enum Fate<'a> {
+    Untried,
+    /// It ran, or is running, and nothing says that it did not help.
+    Stands(&'a Action),
+    /// It was rejected, or tried in vain. The text says which.
+    Spent(&'static str),
+}
+
+pub fn fate<'a>(case: &'a Case, call: &Call) -> Fate<'a> {
+    // One ticket is enough, however it is worded.
+    let any_arguments = !case.is_fix(&call.tool);
+    let is_same = |action: &&Action| {
+        let before_edit = action.edited.as_ref().map(|(arguments, _)| arguments);
+        let mut versions = before_edit.into_iter().chain([&action.call.args]);
+        action.call.tool == call.tool
+            && (any_arguments || versions.any(|arguments| is_instance(arguments, &call.args)))
+    };
+    let fates = case.incident.actions.iter().rev().filter(is_same).map(fate_of);
+    fates.into_iter().find(|fate| !matches!(fate, Fate::Untried)).unwrap_or(Fate::Untried)
+}
+
+/// Whether policy has refused exactly this call in this incident.
+pub fn was_blocked(case: &Case, call: &Call) -> bool {
+    let mut actions = case.incident.actions.iter();
+    actions.any(|action| action.state == ActionState::Blocked && action.call == *call)
+}
+
+fn fate_of(action: &Action) -> Fate<'_> {
+    match (action.state, action.verification.as_ref().map(|verification| verification.verdict)) {
+        (ActionState::Rejected, _) => Fate::Spent("was rejected"),
+        (ActionState::Failed, _) => Fate::Spent("failed"),
+        (_, Some(Verdict::NotRecovered)) => Fate::Spent("did not help"),
+        (_, Some(Verdict::Regressed)) => Fate::Spent("did not hold"),
+        (_, Some(Verdict::Inconclusive)) => Fate::Spent("ran with no proof that it helped"),
+        (ActionState::Running | ActionState::Succeeded | ActionState::Unknown, _) => {
+            Fate::Stands(action)
+        }
+        _ => Fate::Untried,
+    }
+}
+
+/// Equal, but for arguments that wait for an earlier step's result.
+fn is_instance(ran: &Arguments, offered: &Arguments) -> bool {
+    let waits = |value: &Value| value.as_str().is_some_and(|text| text.contains("{{step"));
+    ran.keys().eq(offered.keys())
+        && ran.values().zip(offered.values()).all(|(ran, offered)| ran == offered || waits(offered))
+}
