@@ -13,6 +13,7 @@ mod incident;
 mod journal;
 mod knowledge;
 mod mcp;
+mod pem;
 mod planner;
 mod policy;
 mod sources;

@@ -4,11 +4,13 @@
 mod chain;
 mod content;
 pub mod export;
+mod postgres;
 mod row;
 mod sqlite;
 mod store;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,19 +19,44 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 pub use chain::Chain;
+pub use postgres::{Database, Epoch, Lease, Standing};
 pub use row::Row;
 use store::{Batch, Head, IndexRow, Selection, Store};
 
+use crate::config::Secret;
 use crate::incident::{Attachment, Board, Event, IncidentId, Record, Summary};
 use crate::text::Period;
 use crate::workflow::{self, Entry};
 
 /// The `[journal]` section.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JournalSettings {
     /// The content of a closed incident is erased this long after its last event.
     pub retention: Option<Period>,
+    /// A PostgreSQL database to use in place of the data folder's SQLite file.
+    url: Option<Secret>,
+    /// How long standbys wait for a server that has gone silent.
+    pub lease: Period,
+}
+
+impl Default for JournalSettings {
+    fn default() -> Self {
+        Self { retention: None, url: None, lease: Period::seconds(5) }
+    }
+}
+
+impl JournalSettings {
+    /// Unset for SQLite. Relative paths start at `folder`.
+    pub fn database(&self, folder: &Path) -> std::result::Result<Option<Database>, String> {
+        let Some(url) = &self.url else { return Ok(None) };
+        if self.lease < Period::seconds(1) {
+            return Err(format!("journal.lease = \"{}\" is too short; use 1s or more", self.lease));
+        }
+        let url = url.reveal(folder).map_err(|error| format!("{error:#}"));
+        let database = url.and_then(|url| Database::parse(&url, folder));
+        database.map(Some).map_err(|why| format!("journal.url cannot be used: {why}"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -57,6 +84,16 @@ impl Journal {
         Ok(sqlite::Sqlite::read(folder)?.map(|store| Self { store: Box::new(store) }))
     }
 
+    /// Opens a database's journal for writing, which works only while the epoch is the lease's.
+    pub fn open_shared(database: &Database, epoch: Epoch) -> Self {
+        Self { store: Box::new(postgres::Postgres::open(database, epoch)) }
+    }
+
+    /// Opens it for reading only. Unset when the database has no journal.
+    pub fn read_shared(database: &Database) -> Result<Option<Self>> {
+        Ok(postgres::Postgres::read(database)?.map(|store| Self { store: Box::new(store) }))
+    }
+
     /// Stores entries durably, all or none, and returns the cursor of the last. Each may carry the
     /// id of the command that caused it. `board` already holds them.
     pub fn append(&mut self, entries: &[(&Entry, Option<&str>)], board: &Board) -> Result<u64> {
@@ -80,15 +117,7 @@ impl Journal {
                 batch.erased.push((stream, entry.record.seq));
             }
         }
-        for (stream, head) in heads {
-            let incident = board.incidents.get(&stream);
-            let mut summary = incident.map(|incident| incident.summary());
-            if let Some(summary) = summary.as_mut().filter(|summary| summary.erased) {
-                summary.title = "content erased".into();
-            }
-            let in_play_until = incident.map_or(Some(Timestamp::MAX), workflow::in_play_until);
-            batch.index.push(IndexRow { stream, head, in_play_until, summary });
-        }
+        batch.index.extend(heads.into_iter().map(|(stream, head)| index_row(stream, head, board)));
         self.store.append(&batch)
     }
 
@@ -134,10 +163,15 @@ impl Journal {
     /// A stream's rows as they are stored, with their attachments.
     pub fn rows(&mut self, stream: IncidentId) -> Result<Vec<Row>> {
         let mut rows = self.store.rows(Selection::Stream(stream))?;
-        for row in rows.iter_mut().filter(|row| row.attachment_digest.is_some()) {
-            row.attachment = self.store.attachment(stream, row.seq)?;
-        }
+        self.attach(&mut rows)?;
         Ok(rows)
+    }
+
+    fn attach(&mut self, rows: &mut [Row]) -> Result<()> {
+        for row in rows.iter_mut().filter(|row| row.attachment_digest.is_some()) {
+            row.attachment = self.store.attachment(row.incident, row.seq)?;
+        }
+        Ok(())
     }
 
     pub fn verify(&mut self, stream: IncidentId) -> Result<Chain> {
@@ -167,4 +201,14 @@ impl Journal {
     pub fn cursor(&mut self) -> Result<u64> {
         self.store.cursor()
     }
+}
+
+fn index_row(stream: IncidentId, head: Head, board: &Board) -> IndexRow {
+    let incident = board.incidents.get(&stream);
+    let mut summary = incident.map(|incident| incident.summary());
+    if let Some(summary) = summary.as_mut().filter(|summary| summary.erased) {
+        summary.title = "content erased".into();
+    }
+    let in_play_until = incident.map_or(Some(Timestamp::MAX), workflow::in_play_until);
+    IndexRow { stream, head, in_play_until, summary }
 }
