@@ -279,5 +279,6 @@ display_as_serialised!(
     Verdict,
     super::Confidence,
     super::IncidentStatus,
+    super::Role,
     super::Phase
 );

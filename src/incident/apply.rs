@@ -183,6 +183,8 @@ impl Incident {
             | Event::PlanDiscarded
             | Event::Halted
             | Event::Resumed
+            | Event::TokenCreated { .. }
+            | Event::TokenRevoked { .. }
             | Event::ModelAllowed => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Action, ActionId, Event, Incident, IncidentId, Record};
+use super::{Action, ActionId, Event, Incident, IncidentId, Record, Token};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,6 +11,8 @@ pub struct Board {
     /// Who halted all actions.
     pub halted_by: Option<SafeText>,
     pub model_allowed: bool,
+    /// By name. Revoked ones are gone.
+    pub tokens: BTreeMap<SafeText, Token>,
     /// The last event of the engine's own stream.
     pub engine_seq: u64,
     /// The highest incident number ever used, on the board or not.
@@ -54,6 +56,12 @@ impl Board {
             self.model_allowed = true;
         } else if record.event == Event::Resumed {
             self.halted_by = None;
+        } else if let Event::TokenCreated { name, role, hash } = &record.event {
+            let (created_at, created_by) = (record.at, record.actor.clone());
+            let token = Token { role: *role, hash: hash.clone(), created_at, created_by };
+            self.tokens.insert(name.clone(), token);
+        } else if let Event::TokenRevoked { name } = &record.event {
+            self.tokens.remove(name);
         } else {
             // An event from a newer guardian may forbid something, so it halts too.
             self.halted_by = Some(record.actor.clone());

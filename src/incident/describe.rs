@@ -102,6 +102,8 @@ impl Event {
             Self::Halted => "halted all actions".into(),
             Self::Resumed => "lifted the halt".into(),
             Self::ModelAllowed => "agreed to send evidence to the model".into(),
+            Self::TokenCreated { name, role, .. } => format!("made {name} a token as {role}"),
+            Self::TokenRevoked { name } => format!("revoked the token of {name}"),
             Self::Unrecognised => "an event from a newer guardian; upgrade to see it".into(),
         })
     }

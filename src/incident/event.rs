@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Alert, Allowance, Call, Evidence, EvidenceSlot, Exchange, IncidentId, ModelCall, Origin,
-    Outcome, Plan, Rationale, Terms, Verdict,
+    Outcome, Plan, Rationale, Role, Terms, Verdict,
 };
 use crate::text::SafeText;
 
@@ -215,6 +215,14 @@ pub enum Event {
     Resumed,
     /// A person agreed that evidence may go to the default model.
     ModelAllowed,
+    TokenCreated {
+        name: SafeText,
+        role: Role,
+        hash: String,
+    },
+    TokenRevoked {
+        name: SafeText,
+    },
     /// Stands in for an event that a newer guardian wrote. It is never stored.
     #[serde(other)]
     Unrecognised,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Arguments, Event, IncidentId, Record};
+use super::{ActionId, Arguments, Event, IncidentId, Record, Role};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +79,15 @@ pub enum Intent {
     Halt,
     Resume,
     AllowModel,
+    /// Only the data folder's owner manages tokens. The secret stays with whoever made it.
+    CreateToken {
+        name: SafeText,
+        role: Role,
+        hash: String,
+    },
+    RevokeToken {
+        name: SafeText,
+    },
 }
 
 /// The events that a command caused, in order.
@@ -106,7 +115,11 @@ impl Intent {
             | Self::Reject { action, .. }
             | Self::Undo { action }
             | Self::Settle { action, .. } => action.incident,
-            Self::Halt | Self::Resume | Self::AllowModel => IncidentId::ENGINE,
+            Self::Halt
+            | Self::Resume
+            | Self::AllowModel
+            | Self::CreateToken { .. }
+            | Self::RevokeToken { .. } => IncidentId::ENGINE,
         }
     }
 }

@@ -14,6 +14,7 @@ mod id;
 mod intent;
 mod plan;
 mod state;
+mod token;
 
 pub use action::{
     Action, ActionState, Allowance, Approval, Arguments, Call, Execution, Origin, Outcome,
@@ -30,3 +31,4 @@ pub use plan::{
     SecondOpinion, Step,
 };
 pub use state::{Incident, IncidentStatus, Note, Phase, Question, Summary};
+pub use token::{Role, Token};

@@ -14,6 +14,7 @@ mod reading;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod verify;
 
 use std::collections::BTreeSet;

@@ -1,7 +1,7 @@
 //! What a person may do, and the reason when they may not.
 
 use super::planning::{self, Draft};
-use super::{Context, Events, Inspection, Refusal, consequences, execution, group, within};
+use super::{Context, Events, Inspection, Refusal, consequences, execution, group, tokens, within};
 use crate::incident::{
     Action, ActionState, Call, Event, Incident, IncidentId, Intent, Origin, PlanCause, Rationale,
     Risk,
@@ -91,6 +91,10 @@ pub(super) fn decide(
         Intent::Halt => vec![Event::Halted],
         Intent::Resume => vec![Event::Resumed],
         Intent::AllowModel => return Ok(allow_model(context)),
+        Intent::CreateToken { name, role, hash } => {
+            return tokens::create(name, *role, hash, context);
+        }
+        Intent::RevokeToken { name } => return tokens::revoke(name, context),
     };
     Ok(within(intent.incident(), events))
 }
