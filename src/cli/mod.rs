@@ -1,6 +1,7 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
 mod diagnose;
+mod logs;
 mod mcp;
 mod metrics;
 mod output;
@@ -48,6 +49,8 @@ impl Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Fold logs of any format into patterns, in the order of their own times
+    Logs(logs::Arguments),
     /// Say where failures begin and what slow requests wait on, from trace files
     Traces(traces::Arguments),
     /// Compare each service's metrics with its baseline and with yesterday
@@ -66,6 +69,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     output::exit_code(match command {
+        Command::Logs(arguments) => logs::run(&global, &arguments),
         Command::Traces(arguments) => traces::run(&global, &arguments),
         Command::Metrics(arguments) => metrics::run(&global, &arguments),
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),

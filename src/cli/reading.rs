@@ -40,7 +40,7 @@ enum Order {
     MonthFirst,
 }
 
-fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
+pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
     jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text)
 }
 

@@ -121,7 +121,7 @@ impl LogReader {
                 let next = services.len() as u32;
                 let known = services.get(name).copied();
                 let service = known.unwrap_or_else(|| *services.entry(name.into()).or_insert(next));
-                let trace = None::<&str>.map(|id| TraceId::parse(id).value());
+                let trace = record.trace_id().map(|id| TraceId::parse(&id).value());
                 let (template, level) = (record.shape as u32, record.level);
                 events.push(LogEvent { at, service, template, level, trace });
             }

@@ -1,0 +1,83 @@
+//! Decides which shapes are one pattern. It sees every shape at once, so the order of the lines
+//! does not matter.
+
+pub mod items;
+pub mod lexicon;
+mod ragged;
+mod substitute;
+
+use hashbrown::HashMap;
+
+use self::items::{Item, VARIES};
+use super::Level;
+
+const MAX_ROUNDS: usize = 6;
+
+/// Shapes that say the same thing.
+pub struct Group {
+    pub level: Option<Level>,
+    /// Those of its first shape, with the words that vary among its shapes marked so.
+    pub items: Vec<Item>,
+    pub shapes: Vec<usize>,
+}
+
+impl Group {
+    /// The words that all its shapes have, in order.
+    pub fn words(&self) -> impl Iterator<Item = u32> + Clone {
+        self.items.iter().map(|item| item.word).filter(|word| *word != VARIES)
+    }
+
+    /// Equal for groups with the same level, length and punctuation.
+    pub fn frame(&self) -> u64 {
+        let level = self.level.map_or(0, |level| level as u64 + 1);
+        self.items.iter().fold(level, |frame, item| mix(frame, item.lead))
+    }
+
+    /// A sum, so that one word can be taken out of it.
+    fn key(&self) -> u64 {
+        let words = self.items.iter().enumerate().map(|(place, item)| word_key(place, item.word));
+        words.fold(self.frame(), u64::wrapping_add)
+    }
+}
+
+fn word_key(place: usize, word: u32) -> u64 {
+    if word == VARIES { 0 } else { mix(place as u64, word) }
+}
+
+fn mix(state: u64, value: u32) -> u64 {
+    let product = u128::from(state ^ 0x243f_6a88_85a3_08d3)
+        * u128::from(u64::from(value) ^ 0x9e37_79b9_7f4a_7c15);
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// Merges groups of one length, by finding the words that are values.
+pub fn align(mut groups: Vec<Group>) -> Vec<Group> {
+    groups = merge_equal(groups, Group::key);
+    for round in 0..MAX_ROUNDS {
+        let changed = substitute::single_words(&mut groups)
+            || (round < 3 && substitute::rare_words(&mut groups));
+        if !changed {
+            break;
+        }
+        groups = merge_equal(groups, Group::key);
+    }
+    groups
+}
+
+/// Merges groups as far as they go: after `align`, those whose values differ in number or length.
+pub fn merge(groups: Vec<Group>) -> Vec<Group> {
+    ragged::merge(align(groups))
+}
+
+fn merge_equal(groups: Vec<Group>, key: impl Fn(&Group) -> u64) -> Vec<Group> {
+    let mut merged: Vec<Group> = Vec::new();
+    let mut places = HashMap::new();
+    for group in groups {
+        let place = *places.entry(key(&group)).or_insert(merged.len());
+        match merged.get_mut(place) {
+            Some(first) => first.shapes.extend(group.shapes),
+            None => merged.push(group),
+        }
+    }
+    merged
+}

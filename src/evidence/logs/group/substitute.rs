@@ -1,0 +1,146 @@
+//! Finds words that are values, by comparing groups of one length and punctuation.
+
+use std::cmp::Reverse;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::items::{Item, Nature, Setting, VARIES};
+use super::{Group, Level, word_key};
+
+/// With so many different words in one place, even verbs there are taken for values.
+const CROWD: usize = 24;
+/// So many groups must agree before several of their words are taken for values at once.
+const MIN_FAMILY: usize = 8;
+
+/// Marks a word as varying where other groups differ from its group in that word alone.
+/// Returns whether it marked any.
+pub fn single_words(groups: &mut [Group]) -> bool {
+    let keys: Vec<u64> = groups.iter().map(Group::key).collect();
+    let mut gaps: Vec<(u64, u32, u32)> = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        let words = group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES);
+        let without = |(place, item): (usize, &Item)| {
+            (keys[index].wrapping_sub(word_key(place, item.word)), place as u32, index as u32)
+        };
+        gaps.extend(words.map(without));
+    }
+    gaps.sort_unstable();
+    let known: HashSet<u64> = keys.into_iter().collect();
+    let families = gaps.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1));
+    let mut families: Vec<_> =
+        families.filter(|family| family.len() > 1 || known.contains(&family[0].0)).collect();
+    families.sort_by_key(|family| (Reverse(family.len()), family[0].2, family[0].1));
+
+    let mut marked = vec![false; groups.len()];
+    for family in families {
+        let (key, place, _) = family[0];
+        let members: Vec<usize> =
+            family.iter().map(|gap| gap.2 as usize).filter(|index| !marked[*index]).collect();
+        for index in values_among(groups, &members, place as usize, known.contains(&key)) {
+            groups[index].items[place as usize].word = VARIES;
+            marked[index] = true;
+        }
+    }
+    marked.contains(&true)
+}
+
+/// The members whose word at this place is a value. `has_value` says that one more group has a
+/// plain value there, such as a number.
+fn values_among(groups: &[Group], members: &[usize], place: usize, has_value: bool) -> Vec<usize> {
+    let Some(group) = members.first().map(|first| &groups[*first]) else { return Vec::new() };
+    let nature = |index: usize| groups[index].items[place].nature;
+    let count = |natures: &[Nature]| {
+        members.iter().filter(|index| natures.contains(&nature(**index))).count()
+    };
+    let (setting, other_words) = (group.items[place].setting, group.words().count() - 1);
+    let names = count(&[Nature::Identifier, Nature::Plain]);
+    let constants = count(&[Nature::Constant]);
+    let wordings = count(&[Nature::Wording, Nature::Failure]);
+
+    // Evidence for a value, in halves of a differing word.
+    let mut evidence = 2 * names + count(&[Nature::Identifier]) + constants;
+    evidence += if has_value { 7 } else { 0 };
+    evidence += if other_words >= 6 { 1 } else { 0 };
+    let mut needed = match setting {
+        Setting::Named => 4,
+        Setting::Marked => 7,
+        Setting::Sentence => 10,
+        Setting::Label => 24,
+    };
+    needed += match other_words {
+        0 => 2 * CROWD,
+        1 => 4,
+        _ => 0,
+    };
+    // Folding two different errors together costs more than showing one error twice.
+    needed += if group.level >= Some(Level::Error) && setting != Setting::Named { 2 } else { 0 };
+    needed += if setting == Setting::Named { 0 } else { 2 * wordings.min(CROWD / 2) };
+    if evidence < needed {
+        return Vec::new();
+    }
+    let limit = if names >= CROWD || setting == Setting::Named {
+        Nature::Wording
+    } else {
+        Nature::Constant
+    };
+    members.iter().copied().filter(|index| nature(*index) <= limit).collect()
+}
+
+/// Marks several words of a group at once, where they are rare and its other words are shared by
+/// many groups. Returns whether it marked any.
+pub fn rare_words(groups: &mut [Group]) -> bool {
+    let frames: Vec<u64> = groups.iter().map(Group::frame).collect();
+    let mut frequencies: HashMap<u64, usize> = HashMap::new();
+    let slot = |index: usize, place: usize, item: &Item| {
+        frames[index].wrapping_add(word_key(place, item.word))
+    };
+    for (index, group) in groups.iter().enumerate() {
+        for (place, item) in group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES)
+        {
+            *frequencies.entry(slot(index, place, item)).or_default() += 1;
+        }
+    }
+    let mut families: HashMap<u64, Vec<(usize, Vec<usize>)>> = HashMap::new();
+    for (index, group) in groups.iter().enumerate() {
+        let words = group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES);
+        let mut counted: Vec<_> =
+            words.map(|(place, item)| (frequencies[&slot(index, place, item)], place)).collect();
+        counted.sort_unstable();
+        let Some(&(usual, _)) =
+            counted.get(counted.len() / 2).filter(|(usual, _)| *usual >= MIN_FAMILY)
+        else {
+            continue;
+        };
+        let rare = counted.iter().take_while(|(frequency, _)| frequency * 4 <= usual);
+        let rare: Vec<usize> = rare
+            .map(|(_, place)| *place)
+            .filter(|place| group.items[*place].nature != Nature::Failure)
+            .collect();
+        if !rare.is_empty() && counted.len() - rare.len() >= 2 {
+            let without = |key: u64, place: &usize| {
+                key.wrapping_sub(word_key(*place, group.items[*place].word))
+            };
+            families.entry(rare.iter().fold(group.key(), without)).or_default().push((index, rare));
+        }
+    }
+    let mut changed = false;
+    for family in families.into_values().filter(|family| family.len() >= MIN_FAMILY) {
+        let items = family
+            .iter()
+            .flat_map(|(index, places)| places.iter().map(|place| groups[*index].items[*place]));
+        let (total, wordy) = items.fold((0, 0), |(total, wordy), item| {
+            (
+                total + 1,
+                wordy
+                    + usize::from(item.nature == Nature::Wording || item.setting == Setting::Label),
+            )
+        });
+        if wordy * 6 <= total {
+            for (index, places) in family {
+                places.into_iter().for_each(|place| groups[index].items[place].word = VARIES);
+            }
+            changed = true;
+        }
+    }
+    changed
+}

@@ -1,0 +1,217 @@
+//! Turns stamps into instants: it supplies the zone, year or day that a stamp leaves out.
+
+use jiff::tz::{Offset, TimeZone};
+
+use super::stamp::{Date, SECOND, Stamp};
+use crate::evidence::logs::record::{Nanos, nanos, timestamp};
+
+const MINUTE: Nanos = 60 * SECOND;
+const DAY: Nanos = 24 * 60 * MINUTE;
+/// Zones differ, and change, by whole quarters of an hour.
+const QUARTER_HOUR: Nanos = 15 * MINUTE;
+
+#[derive(Clone, Debug)]
+pub struct Clock {
+    zone: TimeZone,
+    /// Stamps with no year or day are at most a little later than this.
+    latest: Nanos,
+    /// How much later a stamp with no year can be.
+    leeway: Nanos,
+    day_first: bool,
+    seen: Seen,
+    /// The last date's start, and the last local quarter of an hour's offset.
+    midnight: (Date, Nanos),
+    offset: (Nanos, Nanos),
+}
+
+/// What the stamps so far say about the ones that leave something out.
+#[derive(Clone, Copy, Debug, Default)]
+struct Seen {
+    dated: Option<Nanos>,
+    either_order: bool,
+    day_first: Option<bool>,
+}
+
+impl Clock {
+    pub fn new(zone: TimeZone, latest: Nanos) -> Self {
+        let (midnight, offset) = ((Date::Missing, 0), (Nanos::MIN, 0));
+        Self {
+            zone,
+            latest,
+            leeway: 2 * DAY,
+            day_first: false,
+            seen: Seen::default(),
+            midnight,
+            offset,
+        }
+    }
+
+    /// Reads later stamps in the light of those so far. Gives a warning if the order of day and
+    /// month has to be assumed.
+    pub fn settle(&mut self) -> Option<&'static str> {
+        self.day_first = self.seen.day_first == Some(true);
+        if let Some(dated) = self.seen.dated {
+            (self.latest, self.leeway) = (dated, 182 * DAY);
+        }
+        (self.seen.either_order && self.seen.day_first.is_none()).then_some(
+            "dates such as 01/02/2024 could be in either order, and were read month first",
+        )
+    }
+
+    /// The instant of a line's own stamp, given the time that a collector put around it.
+    pub fn resolve(&mut self, stamp: Stamp, collected: Option<Nanos>) -> Option<Nanos> {
+        let Some(time_of_day) = stamp.time_of_day.or(collected.is_none().then_some(0)) else {
+            return collected;
+        };
+        let latest = collected.unwrap_or(self.latest).clamp(0, 4_000_000_000 * SECOND);
+        let midnight = match stamp.date {
+            Date::Full(year, month, day) => {
+                if self.midnight.0 != stamp.date {
+                    self.midnight = (stamp.date, midnight(year, month, day)?);
+                }
+                self.midnight.1
+            }
+            Date::EitherOrder(year, first, second) => self.in_either_order(year, first, second)?,
+            Date::Yearless(month, day) => latest_such_day(month, day, latest + self.leeway)?,
+            Date::Missing => (latest + DAY / 2 - time_of_day).div_euclid(DAY) * DAY,
+        };
+        let local = midnight.checked_add(time_of_day)?;
+        let own = match stamp.offset {
+            Some(minutes) => local.checked_sub(Nanos::from(minutes) * MINUTE)?,
+            None => reconcile(local - self.offset_at(local)?, collected),
+        };
+        if matches!(stamp.date, Date::Full(..)) {
+            self.seen.dated = self.seen.dated.max(Some(own));
+        }
+        Some(own)
+    }
+
+    fn in_either_order(&mut self, year: i16, first: u8, second: u8) -> Option<Nanos> {
+        let evident = (first > 12 || second > 12).then_some(first > 12);
+        self.seen.either_order |= first != second;
+        self.seen.day_first = self.seen.day_first.or(evident);
+        match evident.unwrap_or(self.day_first) {
+            true => midnight(year, second, first),
+            false => midnight(year, first, second),
+        }
+    }
+
+    fn offset_at(&mut self, local: Nanos) -> Option<Nanos> {
+        let quarter = local.div_euclid(QUARTER_HOUR);
+        if self.offset.0 != quarter {
+            let civil = Offset::UTC.to_datetime(timestamp(local)?);
+            self.offset = (quarter, local - nanos(self.zone.to_timestamp(civil).ok()?));
+        }
+        Some(self.offset.1)
+    }
+}
+
+/// A stamp with no zone that is hours from its collector's was written in another zone. If no zone
+/// explains the distance, the collector is the better witness.
+fn reconcile(own: Nanos, collected: Option<Nanos>) -> Nanos {
+    let Some(collected) = collected else { return own };
+    let distance = collected.saturating_sub(own).clamp(-2 * DAY, 2 * DAY);
+    let zone_shift = (distance + QUARTER_HOUR / 2).div_euclid(QUARTER_HOUR) * QUARTER_HOUR;
+    let is_explained = (distance - zone_shift).abs() < MINUTE && zone_shift.abs() < DAY;
+    if zone_shift == 0 || is_explained { own + zone_shift } else { collected }
+}
+
+fn midnight(year: i16, month: u8, day: u8) -> Option<Nanos> {
+    let date = jiff::civil::Date::new(year, month as i8, day as i8).ok()?;
+    Some(date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs() * SECOND)
+}
+
+fn latest_such_day(month: u8, day: u8, limit: Nanos) -> Option<Nanos> {
+    let year = Offset::UTC.to_datetime(timestamp(limit)?).year();
+    (year - 8..=year).rev().filter_map(|year| midnight(year, month, day)).find(|day| *day <= limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::stamp;
+    use super::*;
+
+    fn instant(text: &str, zone: &str, collected: Option<&str>) -> Option<String> {
+        let parse = |text: &str| nanos(text.parse().unwrap());
+        let mut clock = Clock::new(TimeZone::get(zone).unwrap(), parse("2025-01-10T08:00:00Z"));
+        let read = stamp::read(text.as_bytes()).filter(|(_, length)| *length == text.len());
+        let stamp = read.map(|(stamp, _)| stamp).or(stamp::epoch(text.as_bytes()))?;
+        Some(timestamp(clock.resolve(stamp, collected.map(parse))?)?.to_string())
+    }
+
+    #[test]
+    fn every_spelling_gives_the_same_instant() {
+        for text in [
+            "2024-05-21T14:03:09Z",
+            "2024-05-21 08:03:09-0600",
+            "2024-05-21T19:33:09.000+05:30",
+            "2024-05-21 16:03:09+02",
+            "2024-05-21 10:03:09 -0400 EDT",
+            "2024-05-21 16:03:09 CEST",
+            "2024/05/21 14:03:09",
+            "2024-05-21-14.03.09",
+            "20240521T140309Z",
+            "240521 140309",
+            "24/05/21 14:03:09",
+            "21.05.2024 14:03:09",
+            "21/05/2024 14:03:09",
+            "5/21/2024, 2:03:09 PM",
+            "21/May/2024:16:03:09 +0200",
+            "21 May 2024 14:03:09",
+            "Tue, 21 May 2024 14:03:09 GMT",
+            "Tue May 21 14:03:09 2024",
+            "May 21, 2024 2:03:09 PM",
+            "May 21 14:03:09",
+            "05-21 14:03:09",
+            "1716300189",
+            "1716300189000",
+            "1716300189000000000",
+            "1.716300189e+09",
+        ] {
+            assert_eq!(
+                instant(text, "UTC", None).as_deref(),
+                Some("2024-05-21T14:03:09Z"),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn fractions_of_any_length_are_exact() {
+        for (text, fraction) in [
+            ("2024-05-21T14:03:09.5Z", ".5"),
+            ("2024-05-21 14:03:09,050", ".05"),
+            ("2024-05-21T14:03:09.123456789123Z", ".123456789"),
+            ("20240521-14:03:09:7", ".007"),
+            ("1716300189.25", ".25"),
+            ("1716300189250.5", ".2505"),
+        ] {
+            assert_eq!(instant(text, "UTC", None), Some(format!("2024-05-21T14:03:09{fraction}Z")));
+        }
+    }
+
+    #[test]
+    fn what_is_missing_comes_from_the_zone_the_clock_or_the_collector() {
+        let collected = Some("2023-05-21T14:03:09.008Z");
+        for (text, zone, collected, expected) in [
+            ("2024-07-01 12:00:00", "Europe/Berlin", None, "2024-07-01T10:00:00Z"),
+            ("2024-12-01 12:00:00", "Europe/Berlin", None, "2024-12-01T11:00:00Z"),
+            ("Jan  9 23:00:00", "UTC", None, "2025-01-09T23:00:00Z"),
+            ("Dec 31 23:00:00", "UTC", None, "2024-12-31T23:00:00Z"),
+            ("May 21 14:03:09", "UTC", collected, "2023-05-21T14:03:09Z"),
+            ("2023-05-21 22:03:09.001", "UTC", collected, "2023-05-21T14:03:09.001Z"),
+            ("14:03:09.002", "UTC", collected, "2023-05-21T14:03:09.002Z"),
+            ("09:41:00", "UTC", collected, "2023-05-21T14:03:09.008Z"),
+        ] {
+            assert_eq!(instant(text, zone, collected).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn near_misses_are_not_times() {
+        for text in ["2024-13-01 10:00:00", "2024-02-30 10:00:00", "25:00:00", "10.0.0.1", "12345"]
+        {
+            assert_eq!(instant(text, "UTC", None), None, "{text}");
+        }
+    }
+}
