@@ -6,6 +6,7 @@ pub mod mcp;
 #[path = "../../../src/sources/mock.rs"]
 pub mod mock;
 pub mod postgres;
+pub mod presets;
 pub mod served;
 
 use std::fs;
@@ -51,6 +52,20 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
+    }
+
+    /// Commits all that is in a folder, which becomes a repository, and returns the commit's id.
+    pub fn commit(&self, folder: &str, message: &str) -> String {
+        let git = |words: &[&str]| {
+            let mut git = Command::new("git");
+            git.current_dir(self.path().join(folder)).env_clear().envs(self.environment());
+            git.args(["-c", "user.name=author", "-c", "user.email=author@example.invalid"]);
+            daemon::output_of(git.args(words))
+        };
+        git(&["init"]);
+        git(&["add", "."]);
+        git(&["commit", "--message", message]);
+        git(&["rev-parse", "HEAD"]).trim().to_owned()
     }
 
     /// The whole environment that the binary gets.

@@ -63,9 +63,39 @@ impl<'a> Served<'a> {
     #[track_caller]
     pub fn alert(&self, body: &Value) {
         let token = fs::read_to_string(self.folder.join("ingest-token")).unwrap();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let request = client.post(format!("{}/v1/alerts", self.url)).bearer_auth(token.trim());
+        let request = client().post(format!("{}/v1/alerts", self.url)).bearer_auth(token.trim());
         assert_eq!(block_on(async { request.json(body).send().await }).unwrap().status(), 202);
+    }
+
+    /// Waits until every MCP server has started.
+    #[track_caller]
+    pub fn wait_for_servers(&self) {
+        self.wait_for("the MCP servers", || {
+            let ask =
+                async { client().get(format!("{}/health", self.url)).send().await?.json().await };
+            let health: Value = block_on(ask).unwrap();
+            let mut parts = health["parts"].as_array().unwrap().iter();
+            parts.all(|part| part["kind"] != "mcp" || part["state"] == "ok").then_some(())
+        });
+    }
+
+    /// Waits for the first answer from the source of this name, or of this kind, as stored JSON.
+    #[track_caller]
+    pub fn evidence(&self, name: &str) -> String {
+        let gathered = self.event("evidence_gathered", |event| {
+            event["slot"]["source"] == name || event["slot"]["kind"] == name
+        });
+        let rows = self.run(&["journal", "export", "latest"]).json_lines();
+        let row = rows.iter().find(|row| row["seq"] == gathered["seq"]).unwrap();
+        row["attachment"]["body"].as_str().unwrap_or_else(|| panic!("{gathered}")).to_owned()
+    }
+
+    /// Adds an action by hand, and returns it as listed, blocked or not.
+    #[track_caller]
+    pub fn propose(&self, tool: &str, arguments: &Value) -> Value {
+        let arguments = arguments.to_string();
+        let said = self.run(&["action", "propose", "latest", tool, "--args", &arguments, "--json"]);
+        serde_json::from_str(&said.stdout).unwrap_or_else(|_| panic!("{}", said.stderr))
     }
 
     /// Empty while there is no incident.
@@ -81,17 +111,34 @@ impl<'a> Served<'a> {
         self.wait_for(kind, || self.events().into_iter().find(is_wanted))
     }
 
+    /// Empty while there is no incident.
+    pub fn actions(&self) -> Vec<Value> {
+        let list = self.run(&["action", "list", "latest", "--json"]);
+        serde_json::from_str(&list.stdout).unwrap_or_default()
+    }
+
+    /// Waits until a call of this tool is offered, and returns it as listed.
+    #[track_caller]
+    pub fn pending(&self, tool: &str) -> Value {
+        let is_offered = |action: &Value| action["tool"] == tool && action["state"] == "pending";
+        self.wait_for(tool, || self.actions().into_iter().find(is_offered))
+    }
+
+    /// Waits for this verdict on an action, and returns its event.
+    #[track_caller]
+    pub fn verdict(&self, number: u64, verdict: &str) -> Value {
+        self.event("action_verified", |e| e["number"] == number && e["verdict"] == verdict)
+    }
+
     /// Waits until the action is in this state, and returns it as listed.
     #[track_caller]
     pub fn action(&self, number: u64, state: &str) -> Value {
         const FINAL: [&str; 7] =
             ["succeeded", "failed", "blocked", "rejected", "expired", "superseded", "voided"];
         let action = self.wait_for(&format!("#{number} to be {state}"), || {
-            let list = self.run(&["action", "list", "latest", "--json"]);
-            let actions = (list.code == Some(0)).then(|| list.json())?;
-            let action = actions.as_array()?.iter().find(|action| action["number"] == number)?;
+            let action = self.actions().into_iter().find(|action| action["number"] == number)?;
             let reached = action["state"].as_str()?;
-            (reached == state || FINAL.contains(&reached)).then(|| action.clone())
+            (reached == state || FINAL.contains(&reached)).then_some(action)
         });
         assert_eq!(action["state"], state, "{action}\n{}", self.story());
         action
@@ -123,6 +170,10 @@ impl<'a> Served<'a> {
         let events = self.events().into_iter().map(|event| format!("{:.600}\n", event.to_string()));
         events.chain([self.output()]).collect()
     }
+}
+
+fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 impl Drop for Served<'_> {
