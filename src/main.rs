@@ -16,6 +16,7 @@ mod mcp;
 mod pem;
 mod planner;
 mod policy;
+mod report;
 mod sources;
 mod text;
 mod workflow;

@@ -1,0 +1,57 @@
+//! The cause section: what the decisive plan claimed, and how far that was borne out.
+
+use crate::incident::{Claim, SecondOpinion};
+use crate::report::document::{Block, Line, Style};
+use crate::report::facts::{Cause, Postmortem};
+
+pub(super) fn blocks(report: &Postmortem) -> Vec<Block> {
+    let Some(cause) = &report.cause else { return Vec::new() };
+    let drafted = |text: &str| Line::plain(text).drafted_by(&cause.drafted_by);
+    let hypothesis = cause.hypothesis.as_ref();
+    let tested = match cause.fixed_by_action {
+        Some(number) => format!("the service recovered after this plan's action {number}"),
+        None => "no fix from this plan is shown to have held".into(),
+    };
+    let opinion = cause.second_opinion.as_ref().map(|opinion| match opinion {
+        SecondOpinion::Agrees(reason) => drafted(&format!("agreed: {reason}")),
+        SecondOpinion::Objects(reason) => drafted(&format!("objected: {reason}")),
+        SecondOpinion::Unreviewed(reason) => Line::plain(format!("none: {reason}")),
+    });
+    let mut blocks = vec![
+        Block::Paragraph(drafted(&cause.summary)),
+        Block::facts([
+            (
+                "Likely cause",
+                Some(hypothesis.map_or(Line::plain("unknown"), |h| drafted(&h.cause))),
+            ),
+            ("In", hypothesis.and_then(|h| h.service.as_deref()).map(drafted)),
+            ("Confidence", hypothesis.map(|h| Line::plain(h.confidence))),
+            ("From", Some(Line::plain(format!("{} in plan {}", cause.planner, cause.plan)))),
+            ("Put to the test", hypothesis.map(|_| Line::plain(tested))),
+            ("Second opinion", opinion),
+        ]),
+    ];
+    let claims = |claims: &[Claim]| claims.iter().map(|c| claim(report, cause, c)).collect();
+    for (heading, lines) in [
+        ("Evidence for", hypothesis.map_or(Vec::new(), |h| claims(&h.supporting))),
+        ("Evidence against", hypothesis.map_or(Vec::new(), |h| claims(&h.opposing))),
+        ("Seen before", cause.precedents.iter().map(Line::plain).collect()),
+    ] {
+        if !lines.is_empty() {
+            blocks.extend([Block::heading(heading), Block::List(lines)]);
+        }
+    }
+    blocks
+}
+
+fn claim(report: &Postmortem, cause: &Cause, claim: &Claim) -> Line {
+    let mut line = Line::plain(&claim.text).drafted_by(&cause.drafted_by);
+    for id in &claim.citations {
+        let exists = report.evidence.iter().any(|exhibit| exhibit.id == *id);
+        line = line.and(" ").then(if exists { Style::Citation } else { Style::Plain }, id);
+    }
+    match &claim.unsupported {
+        Some(why) => line.and(" ").then(Style::Bad, "unsupported").and(format!(": {why}")),
+        None => line,
+    }
+}

@@ -1,0 +1,135 @@
+//! The evidence section: each source's answer, under the id that citations use.
+
+use std::cmp::Reverse;
+
+use super::impact::left_out;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::logs::{LogPattern, LogSummary};
+use crate::evidence::metrics::{MetricRow, MetricTable};
+use crate::evidence::traces::{Row, TraceSummary};
+use crate::incident::Evidence;
+use crate::report::document::{Bar, Block, Line, Style};
+use crate::report::facts::{Exhibit, Postmortem};
+use crate::text::human::{count, millis, sparkline};
+
+const MOST_ROWS: usize = 12;
+const MOST_SPANS: usize = 40;
+const MOST_SUSPECTS: usize = 5;
+const TEMPLATE_BYTES: usize = 400;
+const SPARKLINE_STEPS: usize = 20;
+
+pub(super) fn blocks(report: &Postmortem) -> Vec<Block> {
+    report.evidence.iter().flat_map(|exhibit| of_exhibit(report, exhibit)).collect()
+}
+
+fn of_exhibit(report: &Postmortem, exhibit: &Exhibit) -> Vec<Block> {
+    let Exhibit { id, kind, source, subject, at, query, problem, .. } = exhibit;
+    let origin = Line::plain(format!("From {source} at {}", report.clock(*at)));
+    let mut blocks = vec![
+        Block::Heading {
+            text: format!("{id}: {} of {subject}", kind.name()).into(),
+            anchor: Some(id.to_string()),
+        },
+        Block::Paragraph(match query.is_empty() {
+            true => origin.and("."),
+            false => origin.and(": ").then(Style::Code, query.cut(TEMPLATE_BYTES)),
+        }),
+        Block::Warning(problem.as_ref().map(Line::plain).unwrap_or_default()),
+    ];
+    blocks.extend(match &exhibit.evidence {
+        Some(Evidence::Suspects(diagnosis)) => suspects(diagnosis),
+        Some(Evidence::Logs(summary)) => logs(report, summary),
+        Some(Evidence::Metrics(table)) => metrics(table),
+        Some(Evidence::Traces(summary)) => traces(summary),
+        Some(_) | None => vec![Block::Listing(exhibit.text.clone())],
+    });
+    blocks
+}
+
+fn suspects(diagnosis: &Diagnosis) -> Vec<Block> {
+    let named = diagnosis.suspects.iter().filter(|suspect| !suspect.reasons.is_empty());
+    let rows = named.clone().take(MOST_SUSPECTS).map(|suspect| {
+        let reasons = Vec::from_iter(suspect.reasons.iter().map(|reason| reason.text.as_str()));
+        let score = Line::figure(format!("{:.2}", suspect.score));
+        [Line::figure(&suspect.service), score, Line::plain(reasons.join("; "))]
+    });
+    vec![
+        Block::text(format!("Ranked without a model: {}", diagnosis.headline())),
+        Block::table(["Service", ">Score", "Reasons"], rows),
+        left_out(named.count().saturating_sub(MOST_SUSPECTS), "weaker suspect"),
+    ]
+}
+
+fn logs(report: &Postmortem, summary: &LogSummary) -> Vec<Block> {
+    let mut patterns = Vec::from_iter(&summary.patterns);
+    patterns.sort_by_key(|p| (p.change.is_none(), Reverse(p.level), Reverse(p.count)));
+    patterns.truncate(MOST_ROWS);
+    patterns.sort_by_key(|pattern| pattern.id);
+    let row = |pattern: &LogPattern| {
+        let step = pattern.buckets.len().div_ceil(SPARKLINE_STEPS).max(1);
+        let sums =
+            pattern.buckets.chunks(step).map(|part| Some(part.iter().map(|n| *n as f64).sum()));
+        let change = pattern.change.map(|change| format!(" ({})", change.name()));
+        [
+            Line::figure(pattern.first.map(|at| report.clock(at)).unwrap_or_default()),
+            Line::figure(pattern.level.map_or("", |level| level.short())),
+            Line::figure(count(pattern.count)),
+            Line::styled(Style::Sparkline, sparkline(sums)),
+            Line::code(pattern.template.cut(TEMPLATE_BYTES)).and(change.unwrap_or_default()),
+        ]
+    };
+    let hidden = summary.patterns.len() - patterns.len() + summary.cut.patterns as usize;
+    vec![
+        Block::text(summary.headline().replace("->", "in")),
+        Block::table(
+            ["First", "Level", ">Count", "Over time", "Pattern"],
+            patterns.into_iter().map(row),
+        ),
+        left_out(hidden, "other pattern"),
+    ]
+}
+
+fn metrics(table: &MetricTable) -> Vec<Block> {
+    let mut rows = Vec::from_iter(table.rows.iter().filter(|row| row.has_data()));
+    rows.sort_by_key(|row| !row.figures.is_notable);
+    let cells = |row: &&MetricRow| {
+        let figures = &row.figures;
+        let style = if figures.is_notable { Style::Bad } else { Style::Figure };
+        [
+            Line::plain(&row.name),
+            Line::figure(&figures.now.text),
+            Line::figure(&figures.baseline.text),
+            Line::figure(&figures.yesterday.text),
+            Line::styled(style, &figures.change.text),
+        ]
+    };
+    let headings = ["Metric", ">Then", ">Baseline", ">A day before", ">Change"];
+    vec![
+        Block::table(headings, rows.iter().take(MOST_ROWS).map(cells)),
+        left_out(rows.len().saturating_sub(MOST_ROWS), "other metric"),
+    ]
+}
+
+fn traces(summary: &TraceSummary) -> Vec<Block> {
+    let mut blocks = vec![Block::text(summary.headline())];
+    let Some(trace) = summary.typical.first() else { return blocks };
+    let share = |ms: f64| {
+        (ms / trace.overview.duration_ms.max(1e-6) * 1000.0).round().clamp(0.0, 1000.0) / 10.0
+    };
+    let bar = |row: &Row| Bar {
+        label: format!("{} {}", row.service, row.operation).into(),
+        depth: row.depth,
+        start: share(row.start_ms),
+        length: share(row.duration_ms).min(100.0 - share(row.start_ms)),
+        figure: millis(row.duration_ms),
+        remarks: row.remarks().into(),
+        is_bad: row.error,
+    };
+    let bars = trace.rows.iter().take(MOST_SPANS).map(bar).collect();
+    blocks.extend([
+        Block::text(trace.title()),
+        Block::Waterfall(bars),
+        left_out(trace.rows.len().saturating_sub(MOST_SPANS) + trace.rows_left_out, "more span"),
+    ]);
+    blocks
+}

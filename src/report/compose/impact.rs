@@ -1,0 +1,69 @@
+//! The impact section: charts, the figures that moved, and the alerts.
+
+use crate::report::document::{Block, Chart, Line, Style};
+use crate::report::facts::{Landmark, MetricImpact, Postmortem};
+use crate::text::human::{count, counted};
+
+const MOST_ALERT_ROWS: usize = 20;
+
+pub(super) fn blocks(report: &Postmortem) -> Vec<Block> {
+    let impact = &report.impact;
+    let drawn = impact.metrics.iter().filter(|metric| metric.points.len() > 1);
+    let metrics = impact.metrics.iter().map(|metric| {
+        [
+            Line::plain(&metric.service),
+            Line::plain(format!("{} ", metric.name)).then(Style::Citation, metric.evidence),
+            Line::figure(&metric.baseline.text),
+            Line::figure(&metric.worst.text),
+            Line::figure(&metric.last.text),
+        ]
+    });
+    let alerts = impact.alerts.iter().take(MOST_ALERT_ROWS).map(|group| {
+        [
+            Line::plain(&group.service),
+            Line::plain(&group.name),
+            Line::plain(group.severity.priority()),
+            Line::figure(count(group.count as u64)),
+            Line::figure(report.clock(group.started_at)),
+            Line::figure(group.resolved_at.map_or("not reported".into(), |at| report.clock(at))),
+        ]
+    });
+    vec![
+        Block::Charts(drawn.map(|metric| chart(report, metric)).collect()),
+        Block::table(["Service", "Metric", ">Baseline", ">Worst", ">Last seen"], metrics),
+        left_out(impact.metrics_left_out, "more metric"),
+        Block::table(["Service", "Alert", "Severity", ">Count", "Start", "End"], alerts),
+        left_out(impact.alerts.len().saturating_sub(MOST_ALERT_ROWS), "more alert name"),
+    ]
+}
+
+/// Empty when nothing was.
+pub(super) fn left_out(number: usize, noun: &str) -> Block {
+    let note = (number > 0).then(|| format!("Left out: {}.", counted(number as u64, noun)));
+    Block::text(note.unwrap_or_default())
+}
+
+fn chart(report: &Postmortem, metric: &MetricImpact) -> Chart {
+    let markers = report.timeline.iter().filter_map(|entry| {
+        let label = match entry.landmark? {
+            Landmark::Change => "change".into(),
+            Landmark::Alert => "alert".into(),
+            Landmark::Action { number } => format!("action {number}"),
+            Landmark::Recovery => "verified".into(),
+        };
+        Some((entry.at, label))
+    });
+    let MetricImpact { service, name, baseline, worst, last, points, .. } = metric;
+    Chart {
+        title: format!("{service}: {name}").into(),
+        description: format!(
+            "baseline {}, worst {}, last {}",
+            baseline.text, worst.text, last.text
+        ),
+        unit: metric.unit,
+        curve: points.iter().map(|point| (point.at, point.value)).collect(),
+        comparison: points.iter().map(|point| (point.at, point.comparison)).collect(),
+        comparison_name: if metric.compares_with_yesterday { "yesterday" } else { "baseline" },
+        markers: markers.collect(),
+    }
+}

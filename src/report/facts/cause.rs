@@ -1,0 +1,108 @@
+//! The cause that the response settled on, the evidence behind it, and the causes that it dropped.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::drafter;
+use crate::incident::{
+    Evidence, EvidenceId, EvidenceKind, EvidenceSlot, Hypothesis, Plan, SecondOpinion,
+};
+use crate::report::History;
+use crate::text::SafeText;
+
+const EXHIBIT_TEXT_BYTES: usize = 3000;
+
+#[derive(Debug, Serialize)]
+pub struct Cause {
+    pub plan: u32,
+    pub planner: SafeText,
+    /// The model that wrote the summary, the hypothesis and the second opinion.
+    pub drafted_by: Option<SafeText>,
+    pub summary: SafeText,
+    pub hypothesis: Option<Hypothesis>,
+    pub second_opinion: Option<SecondOpinion>,
+    /// This plan's fix that was verified and held.
+    pub fixed_by_action: Option<u32>,
+    pub precedents: Vec<SafeText>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DroppedCause {
+    pub plan: u32,
+    pub drafted_by: Option<SafeText>,
+    pub cause: SafeText,
+    pub why: &'static str,
+}
+
+/// One source's answer, as the plan that named the cause saw it.
+#[derive(Debug, Serialize)]
+pub struct Exhibit {
+    pub id: EvidenceId,
+    pub kind: EvidenceKind,
+    pub source: SafeText,
+    pub subject: SafeText,
+    pub at: Timestamp,
+    pub query: SafeText,
+    pub headline: SafeText,
+    pub problem: Option<SafeText>,
+    pub text: SafeText,
+    /// Its shape follows the compactors, so it is no part of the JSON format.
+    #[serde(skip)]
+    pub evidence: Option<Evidence>,
+}
+
+impl Cause {
+    pub(super) fn of(history: &History) -> Option<Self> {
+        let plan = history.decisive_plan()?;
+        let fix = history.working_plan().and(history.working_fix());
+        Some(Self {
+            plan: plan.version,
+            planner: plan.planner.to_string().into(),
+            drafted_by: drafter(plan),
+            summary: plan.content.summary.clone(),
+            hypothesis: plan.content.hypotheses.first().cloned(),
+            second_opinion: plan.content.second_opinion.clone(),
+            fixed_by_action: fix.map(|fix| fix.number),
+            precedents: plan.content.precedents.clone(),
+        })
+    }
+}
+
+pub(super) fn dropped(history: &History) -> Vec<DroppedCause> {
+    let Some(decisive) = history.decisive_plan() else { return Vec::new() };
+    let kept = decisive.content.hypotheses.first();
+    let mut seen = BTreeSet::from_iter(kept.map(|hypothesis| &hypothesis.cause));
+    let mut dropped = Vec::new();
+    for plan @ Plan { version, content, .. } in &history.incident.plans {
+        for (place, Hypothesis { cause, .. }) in content.hypotheses.iter().enumerate() {
+            let why = if place == 0 { "Another plan took its place" } else { "Ranked lower" };
+            if seen.insert(cause) {
+                let (drafted_by, cause) = (drafter(plan), cause.clone());
+                dropped.push(DroppedCause { plan: *version, drafted_by, cause, why });
+            }
+        }
+    }
+    dropped
+}
+
+pub(super) fn exhibits(history: &History) -> Vec<Exhibit> {
+    let exhibit = |slot: &EvidenceSlot| {
+        let evidence = slot.seq.and_then(|seq| history.evidence(seq));
+        let text = evidence.map(|evidence| evidence.for_model(EXHIBIT_TEXT_BYTES));
+        Exhibit {
+            id: slot.id,
+            kind: slot.kind,
+            source: slot.source.clone(),
+            subject: slot.subject.clone(),
+            at: slot.at,
+            query: slot.content.query.clone(),
+            headline: slot.content.headline.clone(),
+            problem: slot.content.problem.clone(),
+            text: text.unwrap_or_default().into(),
+            evidence: evidence.cloned(),
+        }
+    };
+    history.decisive_slots().map(exhibit).collect()
+}

@@ -1,0 +1,203 @@
+//! What a postmortem states. These shapes are its JSON format: add to them, and rename nothing.
+
+mod actions;
+mod cause;
+mod follow_ups;
+mod impact;
+mod timeline;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use self::actions::ActionReport;
+pub use self::cause::{Cause, DroppedCause, Exhibit};
+pub use self::impact::{Impact, MetricImpact};
+pub use self::timeline::{Entry, Landmark};
+use super::times::{self, spell};
+use super::{History, Times};
+use crate::incident::{
+    ActionState, IncidentId, IncidentStatus, ModelCall, Opening, Plan, Planner, Severity,
+};
+use crate::text::SafeText;
+use crate::text::human::counted;
+
+#[derive(Debug, Serialize)]
+pub struct Postmortem {
+    pub incident: IncidentId,
+    pub title: SafeText,
+    pub service: SafeText,
+    pub severity: Severity,
+    pub status: IncidentStatus,
+    pub owner: Option<SafeText>,
+    pub began_at: Option<Timestamp>,
+    pub opened_at: Timestamp,
+    pub resolved_at: Option<Timestamp>,
+    /// In guardian's own words, never a model's.
+    pub summary: SafeText,
+    /// Why the report may be incomplete or wrong.
+    pub caveats: Vec<SafeText>,
+    pub times: Times,
+    pub impact: Impact,
+    pub timeline: Vec<Entry>,
+    pub cause: Option<Cause>,
+    /// The calls that were started.
+    pub actions: Vec<ActionReport>,
+    /// The calls that were proposed and have not run.
+    pub not_run: Vec<ActionReport>,
+    pub dropped_causes: Vec<DroppedCause>,
+    pub follow_ups: Vec<SafeText>,
+    pub evidence: Vec<Exhibit>,
+    pub model: ModelUse,
+    pub events: u64,
+    pub journal: Integrity,
+}
+
+/// What the check of the incident's hash chain found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "chain", rename_all = "lowercase")]
+pub enum Integrity {
+    Ok {
+        head: SafeText,
+    },
+    Broken {
+        seq: u64,
+        reason: SafeText,
+    },
+    /// The records came from an engine, without their hashes.
+    Unchecked,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ModelUse {
+    pub calls: usize,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub seconds: f64,
+    pub cost: Option<f64>,
+}
+
+impl Postmortem {
+    pub fn new(history: &History, journal: Integrity) -> Self {
+        let incident = &history.incident;
+        let times = Times::of(history);
+        let reports = incident.actions.iter().map(|action| ActionReport::new(history, action));
+        let (actions, not_run) = reports.partition(|report| report.started_at.is_some());
+        Self {
+            incident: incident.id,
+            title: incident.title(),
+            service: incident.service.clone(),
+            severity: incident.severity(),
+            status: incident.status,
+            owner: incident.owner.clone(),
+            began_at: times::began(history).map(|(at, _)| at),
+            opened_at: incident.opened_at,
+            resolved_at: incident.resolved_at,
+            summary: summary(history, &times).join(" ").into(),
+            caveats: caveats(history, &journal),
+            impact: Impact::of(history),
+            timeline: timeline::entries(history),
+            cause: Cause::of(history),
+            actions,
+            not_run,
+            dropped_causes: cause::dropped(history),
+            follow_ups: follow_ups::all(history, &times),
+            evidence: cause::exhibits(history),
+            model: ModelUse::of(&incident.model_calls),
+            events: incident.seq,
+            times,
+            journal,
+        }
+    }
+}
+
+impl ModelUse {
+    fn of(calls: &[ModelCall]) -> Self {
+        let total =
+            |part: fn(&ModelCall) -> u64| calls.iter().map(part).fold(0, u64::saturating_add);
+        Self {
+            calls: calls.len(),
+            input_tokens: total(|call| call.input_tokens),
+            output_tokens: total(|call| call.output_tokens),
+            seconds: total(|call| call.took_ms) as f64 / 1000.0,
+            cost: calls.iter().filter_map(|call| call.cost).reduce(|sum, cost| sum + cost),
+        }
+    }
+}
+
+/// The model that wrote a plan, if one did.
+fn drafter(plan: &Plan) -> Option<SafeText> {
+    match &plan.planner {
+        Planner::Model { model, .. } => Some(model.clone()),
+        Planner::Runbook { .. } => None,
+    }
+}
+
+fn summary(history: &History, times: &Times) -> Vec<String> {
+    let incident = &history.incident;
+    let when = incident.started_at().strftime("%-d %B %Y at %H:%M UTC");
+    let services = Vec::from_iter(incident.services.iter().map(SafeText::as_str));
+    let place = match services[..] {
+        [one, other] => format!("{one} and {other}"),
+        [_, _, _, ..] => format!("{} and {} other services", incident.service, services.len() - 1),
+        _ => incident.service.to_string(),
+    };
+    let mut sentences = vec![match (incident.alerts.len() as u64, incident.opening) {
+        (0, Opening::Files) => format!("On {when}, an incident was opened from files."),
+        (0, _) => format!("On {when}, an incident was opened for {place}."),
+        (alerts, _) => format!("On {when}, {} fired for {place}.", counted(alerts, "alert")),
+    }];
+    if let Some(diagnosis) = history.diagnosis()
+        && let Some(suspect) = diagnosis.culprit()
+    {
+        let reason = suspect.reasons.first().map(|reason| format!(": {}", reason.text));
+        let reason = reason.unwrap_or_default();
+        sentences.push(format!("The telemetry pointed to {}{reason}.", suspect.service));
+    }
+    sentences.push(response(history));
+    sentences.push(match (&times.recover, incident.merged_into) {
+        (_, Some(into)) => format!("It was merged into {into}, which has the rest."),
+        (Some(stage), _) => format!("It lasted {}, {}.", spell(stage.seconds), stage.basis),
+        (None, _) if incident.is_open() => "It is still open.".into(),
+        (None, _) => "It is closed.".into(),
+    });
+    sentences
+}
+
+fn response(history: &History) -> String {
+    let tried = history.incident.actions.iter().filter(|a| a.is_fix() && a.execution.is_some());
+    let tried = tried.count();
+    let Some(fix) = history.working_fix() else {
+        return match tried {
+            0 => "No fix was run through guardian.".into(),
+            1 => "One fix was tried, and is not shown to have held.".into(),
+            _ => format!("{tried} fixes were tried, and none is shown to have held."),
+        };
+    };
+    let target = fix.allowance.as_ref().map(|allowance| &allowance.target);
+    let target = target.filter(|target| **target != fix.call.tool).map(|on| format!(" on {on}"));
+    let others = if tried > 1 { format!(", one of {tried} fixes tried") } else { String::new() };
+    format!("Recovery was verified after {}{}{others}.", fix.call.tool, target.unwrap_or_default())
+}
+
+fn caveats(history: &History, journal: &Integrity) -> Vec<SafeText> {
+    let incident = &history.incident;
+    let broken = match journal {
+        Integrity::Broken { seq, reason } => Some(format!(
+            "The hash chain is broken at event {seq}: {reason}. This report may not be what happened."
+        )),
+        Integrity::Ok { .. } | Integrity::Unchecked => None,
+    };
+    let is_unfinished = incident.is_open()
+        || incident.has_action(ActionState::Running)
+        || incident.actions.iter().any(|action| action.is_verifying());
+    let others = [
+        (is_unfinished, "The incident is not over, so this is a draft."),
+        (
+            incident.erased,
+            "Its text and evidence were erased. Only who did what, and when, remains.",
+        ),
+        (incident.read_only, "It holds events from a newer guardian. Upgrade to see them."),
+    ];
+    let others = others.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into());
+    broken.map(SafeText::from).into_iter().chain(others).collect()
+}

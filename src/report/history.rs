@@ -1,0 +1,109 @@
+//! An incident's records with the evidence that a report needs, and the questions asked of both.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::diagnosis::Diagnosis;
+use crate::incident::{
+    Action, Attachment, Event, Evidence, EvidenceKind, EvidenceSlot, Incident, Plan, Record,
+    Verdict,
+};
+
+pub struct History {
+    pub incident: Incident,
+    pub(super) records: Vec<Record>,
+    /// By the event that it is attached to.
+    evidence: BTreeMap<u64, Evidence>,
+}
+
+impl History {
+    /// Unset unless the records begin with an incident's first.
+    pub fn new(records: Vec<Record>) -> Option<Self> {
+        Some(Self { incident: Incident::replay(&records)?, records, evidence: BTreeMap::new() })
+    }
+
+    /// The events whose attachments a postmortem shows. The many refreshes between are not needed.
+    pub fn wanted(&self) -> BTreeSet<u64> {
+        let shown = self.decisive_slots().filter_map(|slot| slot.seq);
+        let curves = self.versions_of(EvidenceKind::Metrics);
+        shown.chain(curves).chain(self.wanted_for_times()).collect()
+    }
+
+    /// The events whose attachments `Times` reads.
+    pub fn wanted_for_times(&self) -> BTreeSet<u64> {
+        self.versions_of(EvidenceKind::Suspects).collect()
+    }
+
+    pub fn attach(&mut self, seq: u64, attachment: Option<Attachment>) {
+        if let Some(Attachment::Evidence(evidence)) = attachment {
+            self.evidence.insert(seq, *evidence);
+        }
+    }
+
+    /// The last fix that was verified and held.
+    pub fn working_fix(&self) -> Option<&Action> {
+        self.incident.actions.iter().rfind(|action| {
+            action.verification.as_ref().is_some_and(|last| last.verdict == Verdict::Recovered)
+        })
+    }
+
+    /// The plan that proposed the fix that worked.
+    pub(super) fn working_plan(&self) -> Option<&Plan> {
+        self.plan_of(self.working_fix()?)
+    }
+
+    pub(super) fn plan_of(&self, action: &Action) -> Option<&Plan> {
+        self.incident.plans.iter().find(|plan| Some(plan.version) == action.plan_version())
+    }
+
+    /// The plan that a report takes the cause from: the one that worked, else the last to name one.
+    pub(super) fn decisive_plan(&self) -> Option<&Plan> {
+        let plans = &self.incident.plans;
+        let names_cause = || plans.iter().rfind(|plan| !plan.content.hypotheses.is_empty());
+        self.working_plan().or_else(names_cause).or(plans.last())
+    }
+
+    /// Each source's answer as the decisive plan saw it, or else its first. The last ones would
+    /// show a service that has recovered.
+    pub(super) fn decisive_slots(&self) -> impl Iterator<Item = &EvidenceSlot> {
+        let plan = self.decisive_plan();
+        self.incident.evidence.iter().map(move |latest| {
+            let seen = plan.and_then(|plan| plan.evidence.get(&latest.id));
+            let wanted = |seq: u64| seen.is_none_or(|seen| *seen == seq);
+            let mut slots = self.slots().filter(|slot| slot.id == latest.id);
+            slots.find(|slot| slot.seq.is_some_and(wanted)).unwrap_or(latest)
+        })
+    }
+
+    /// A source's first answer, those that plans saw, and its last, in order.
+    pub(super) fn versions(&self, latest: &EvidenceSlot) -> BTreeSet<u64> {
+        let first = self.slots().filter(|slot| slot.id == latest.id).find_map(|slot| slot.seq);
+        let seen = self.incident.plans.iter().filter_map(|plan| plan.evidence.get(&latest.id));
+        seen.copied().chain(first).chain(latest.seq).collect()
+    }
+
+    pub(super) fn evidence(&self, seq: u64) -> Option<&Evidence> {
+        self.evidence.get(&seq)
+    }
+
+    /// The first ranking that names a service, which is the nearest to the onset. Else the first.
+    pub(super) fn diagnosis(&self) -> Option<&Diagnosis> {
+        let ranking = |seq| match self.evidence(seq)? {
+            Evidence::Suspects(diagnosis) => Some(diagnosis),
+            _ => None,
+        };
+        let rankings = self.versions_of(EvidenceKind::Suspects).filter_map(ranking);
+        rankings.min_by_key(|ranking| ranking.culprit().is_none())
+    }
+
+    fn versions_of(&self, kind: EvidenceKind) -> impl Iterator<Item = u64> {
+        let slots = self.incident.evidence.iter().filter(move |slot| slot.kind == kind);
+        slots.flat_map(|slot| self.versions(slot))
+    }
+
+    fn slots(&self) -> impl Iterator<Item = &EvidenceSlot> {
+        self.records.iter().filter_map(|record| match &record.event {
+            Event::EvidenceGathered { slot } => Some(slot),
+            _ => None,
+        })
+    }
+}
