@@ -15,8 +15,7 @@ use super::{Global, output};
 use crate::evidence::Window;
 use crate::evidence::metrics::{CsvOptions, parse_time};
 use crate::evidence::traces::{
-    self, Cleaner, Focus, Overview, ReadError, Row, Span, Trace, TraceId, TraceSettings,
-    TraceSummary, TraceView,
+    self, Cleaner, Focus, Overview, ReadError, Row, Span, Trace, TraceId, TraceSummary, TraceView,
 };
 use crate::sources::{files, input};
 use crate::text::table::Table;
@@ -92,7 +91,7 @@ impl Serialize for Selected<'_> {
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let config = global.config()?;
-    let (settings, redactor) = (&TraceSettings::default(), &Redactor::new(&config.redaction));
+    let (settings, redactor) = (&config.evidence.traces(), &Redactor::new(&config.redaction));
     // The process ends here, and freeing millions of spans one by one would only delay that.
     let spans = read_spans(&arguments.paths, redactor)?.leak();
     let traces = Trace::all(spans).leak();

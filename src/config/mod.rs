@@ -20,7 +20,7 @@ use crate::knowledge::KnowledgeSettings;
 use crate::mcp::{self, ServerSettings};
 use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
-use crate::sources::input;
+use crate::sources::{EvidenceSettings, LogSource, MetricSource, Read, TraceSource, input};
 use crate::text::{RedactionSettings, Redactor, SafeText};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
@@ -33,6 +33,11 @@ pub struct Config {
     pub folder: PathBuf,
     pub environment: SafeText,
     pub alerts: Vec<AlertSettings>,
+    pub evidence: EvidenceSettings,
+    pub logs: Vec<LogSource>,
+    pub traces: Vec<TraceSource>,
+    pub metrics: Vec<MetricSource>,
+    pub reads: Vec<Spanned<Read>>,
     pub incidents: IncidentSettings,
     pub actions: ActionSettings,
     pub verify: VerifySettings,
@@ -84,6 +89,11 @@ impl Config {
 
     /// Every tool must name a server, and each server learns which of its tools are reads.
     fn link_servers(&mut self) -> Result<(), (std::ops::Range<usize>, String)> {
+        for read in &self.reads {
+            let (tool, place) = (&read.get_ref().tool, |message| (read.span(), message));
+            read.get_ref().validate().map_err(place)?;
+            mcp::server_of(&mut self.mcp, tool).map_err(place)?.permit_read(tool);
+        }
         for spanned in &self.allow {
             let (rule, place) = (spanned.get_ref(), |message| (spanned.span(), message));
             for tool in [&rule.tool].into_iter().chain(rule.undo.iter().map(|u| &u.restore.tool)) {
@@ -116,7 +126,7 @@ impl Config {
 }
 
 fn read(path: &Path) -> std::io::Result<String> {
-    use std::io::Read;
+    use std::io::Read as _;
     let mut bytes = Vec::new();
     input::decode(std::fs::File::open(path)?)?
         .take(MAX_CONFIG_BYTES + 1)

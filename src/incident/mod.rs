@@ -12,6 +12,7 @@ mod event;
 mod evidence;
 mod id;
 mod intent;
+mod lookup;
 mod plan;
 mod state;
 mod token;
@@ -26,6 +27,7 @@ pub use event::{Attachment, Event, Opening, PlanCause, Record};
 pub use evidence::{Evidence, EvidenceKind, EvidenceSlot, Finding, SlotText, TextEvidence};
 pub use id::{ActionId, EvidenceId, IncidentId};
 pub use intent::{Intent, Receipt};
+pub use lookup::Lookup;
 pub use plan::{
     Claim, Confidence, Exchange, Hypothesis, ModelCall, Plan, PlanText, Planner, Proposal,
     SecondOpinion, Step,

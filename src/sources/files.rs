@@ -1,9 +1,9 @@
 //! Walks the paths that a person gave, and tells logs, traces and metrics apart by their content.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Context, bail};
 
@@ -13,9 +13,9 @@ use crate::text::human;
 
 /// How much of a file is read to tell what it holds.
 const HEAD_BYTES: u64 = 64 << 10;
-const MAX_FILES: usize = 10_000;
+pub const MAX_FILES: usize = 10_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Content {
     Logs,
     Traces,
@@ -36,11 +36,19 @@ pub struct Survey {
 /// A path that was named must be readable. Inside a folder, what is not is skipped with a note,
 /// and hidden files without one. A file that is reached twice counts once.
 pub fn survey(paths: &[PathBuf]) -> anyhow::Result<Survey> {
+    survey_by(paths, |path| Ok(open(path)?.0))
+}
+
+/// The same, for a caller that remembers what files hold.
+pub fn survey_by(
+    paths: &[PathBuf],
+    mut content_of: impl FnMut(&Path) -> io::Result<Option<Content>>,
+) -> anyhow::Result<Survey> {
     let mut survey = Survey::default();
     let mut seen = HashSet::new();
     let mut pending: Vec<(PathBuf, bool)> = paths.iter().rev().map(|p| (p.clone(), true)).collect();
     while let Some((path, is_named)) = pending.pop() {
-        match survey.visit(&path, is_named, &mut seen) {
+        match survey.visit(&path, is_named, &mut seen, &mut content_of) {
             Ok(inside) => pending.extend(inside.into_iter().rev().map(|path| (path, false))),
             Err(error) if is_named => return Err(error).context(path.display().to_string()),
             Err(error) => survey.skip(&path, error),
@@ -53,13 +61,32 @@ pub fn survey(paths: &[PathBuf]) -> anyhow::Result<Survey> {
     Ok(survey)
 }
 
+impl fmt::Display for Content {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Logs => "logs",
+            Self::Traces => "traces",
+            Self::Metrics => "metrics",
+        })
+    }
+}
+
 impl Survey {
+    pub fn of(&self, content: Content) -> &[PathBuf] {
+        match content {
+            Content::Logs => &self.logs,
+            Content::Traces => &self.traces,
+            Content::Metrics => &self.metrics,
+        }
+    }
+
     /// Files a path under its content, or gives what a folder holds.
     fn visit(
         &mut self,
         path: &Path,
         is_named: bool,
         seen: &mut HashSet<PathBuf>,
+        content_of: &mut impl FnMut(&Path) -> io::Result<Option<Content>>,
     ) -> io::Result<Vec<PathBuf>> {
         let kind =
             if path == Path::new("-") { None } else { Some(fs::metadata(path)?.file_type()) };
@@ -68,7 +95,7 @@ impl Survey {
             None => self.skip(path, "it is not a regular file"),
             Some(_) if !seen.insert(fs::canonicalize(path)?) => {}
             Some(kind) if kind.is_dir() => return entries(path),
-            Some(_) => match open(path)?.0 {
+            Some(_) => match content_of(path)? {
                 Some(Content::Logs) => self.logs.push(path.to_owned()),
                 Some(Content::Traces) => self.traces.push(path.to_owned()),
                 Some(Content::Metrics) => self.metrics.push(path.to_owned()),
@@ -79,7 +106,7 @@ impl Survey {
         Ok(Vec::new())
     }
 
-    fn skip(&mut self, path: &Path, cause: impl std::fmt::Display) {
+    fn skip(&mut self, path: &Path, cause: impl fmt::Display) {
         self.notes.push(format!("{}: skipped: {cause}", path.display()));
     }
 }
@@ -112,7 +139,7 @@ pub fn open(path: &Path) -> io::Result<(Option<Content>, Input)> {
     }
 }
 
-fn content(head: &[u8]) -> Option<Content> {
+pub fn content(head: &[u8]) -> Option<Content> {
     if traces::looks_like_traces(head) {
         Some(Content::Traces)
     } else if metrics::is_csv(head) {

@@ -225,7 +225,7 @@ fn detail(body: &[u8]) -> String {
 
 fn advice(status: StatusCode) -> &'static str {
     match status.as_u16() {
-        300..400 => "; redirects are not followed, so put the final address in `url`",
+        300..=399 => "; redirects are not followed, so put the final address in `url`",
         401 | 403 => "; check the credentials and the tenant under `auth`",
         404 => "; check `url`",
         429 => "; the server is limiting requests, and will be asked again",

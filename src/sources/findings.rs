@@ -1,0 +1,123 @@
+//! Turns the sources' answers into findings. An answer that is missing, partial or empty says so.
+
+use super::store::Answer;
+use crate::evidence::Window;
+use crate::evidence::logs::LogSummary;
+use crate::evidence::metrics::{MetricRow, MetricTable, Series, TableRequest};
+use crate::evidence::topology::{Catalog, ServiceProfile};
+use crate::evidence::traces::{Focus, Span, TraceSettings, TraceSummary};
+use crate::incident::{Evidence, EvidenceKind, Finding};
+use crate::text::{Redactor, SafeText};
+
+/// The source of findings that guardian works out from the others.
+const OWN: &str = "guardian";
+const MOST_GAPS: usize = 4;
+const NOT_HEALTH: &str = "which does not mean that there were no errors";
+
+pub struct Drafter {
+    pub redactor: Redactor,
+    pub traces: TraceSettings,
+    pub catalog: Catalog,
+}
+
+impl Drafter {
+    pub fn logs(&self, answer: &Answer<LogSummary>) -> Finding {
+        self.finding(EvidenceKind::Logs, answer, |summary| {
+            let absence =
+                (summary.records == 0).then(|| format!("found no log lines, {NOT_HEALTH}"));
+            (Evidence::Logs(summary.clone()), absence)
+        })
+    }
+
+    pub fn traces(&self, answer: &Answer<Vec<Span>>, focus: &Focus) -> Finding {
+        self.finding(EvidenceKind::Traces, answer, |spans| {
+            let summary = TraceSummary::new(spans, focus, &self.traces, &self.redactor);
+            let absence =
+                (summary.trace_count == 0).then(|| format!("found no traces, {NOT_HEALTH}"));
+            (Evidence::Traces(summary), absence)
+        })
+    }
+
+    pub fn metrics(&self, answer: &Answer<Vec<Series>>, request: &TableRequest) -> Finding {
+        let finding = self.finding(EvidenceKind::Metrics, answer, |series| {
+            let table = MetricTable::build(series, request);
+            let is_empty = !table.rows.iter().any(MetricRow::has_data);
+            let absence = format!("found no series for {}, {NOT_HEALTH}", request.service);
+            (Evidence::Metrics(table), is_empty.then_some(absence))
+        });
+        Finding { subject: request.service.clone(), ..finding }
+    }
+
+    /// Unset when the spans have no requests of the service.
+    pub fn metrics_from_spans(
+        &self,
+        derived: &[Series],
+        service: &SafeText,
+        window: Window,
+    ) -> Option<Finding> {
+        let table = MetricTable::build(derived, &TableRequest::new(service.clone(), window));
+        let has_data = table.rows.iter().any(MetricRow::has_data);
+        let finding = self.own(EvidenceKind::Metrics, service, Ok(Evidence::Metrics(table)));
+        has_data.then(|| Finding { source: "spans".into(), ..finding })
+    }
+
+    pub fn profile(
+        &self,
+        spans: &[Span],
+        service: &str,
+        endpoint: Option<&str>,
+    ) -> Result<ServiceProfile, String> {
+        ServiceProfile::new(spans, service, endpoint, &self.catalog, &self.redactor)
+            .map_err(|unknown| unknown.to_string())
+    }
+
+    pub fn own(
+        &self,
+        kind: EvidenceKind,
+        subject: &SafeText,
+        result: Result<Evidence, String>,
+    ) -> Finding {
+        Finding {
+            kind,
+            source: OWN.into(),
+            subject: subject.clone(),
+            query: SafeText::default(),
+            problem: result.as_ref().err().map(|problem| self.clean(problem)),
+            evidence: result.ok(),
+            took_ms: 0,
+        }
+    }
+
+    /// `compact` gives the evidence and, if it is empty, the words for that.
+    pub fn finding<T>(
+        &self,
+        kind: EvidenceKind,
+        answer: &Answer<T>,
+        compact: impl FnOnce(&T) -> (Evidence, Option<String>),
+    ) -> Finding {
+        let (evidence, query, mut problems) = match &answer.result {
+            Ok(fetched) => {
+                let (evidence, absence) = compact(&fetched.data);
+                let problems = fetched.gaps.iter().cloned().chain(absence).collect();
+                (Some(evidence), fetched.query.as_str(), problems)
+            }
+            Err(cause) => (None, "", vec![cause.clone()]),
+        };
+        if let Some(surplus @ 2..) = problems.len().checked_sub(MOST_GAPS) {
+            problems.splice(MOST_GAPS - 1..problems.len() - 1, [format!("{surplus} more notes")]);
+        }
+        Finding {
+            kind,
+            source: answer.source.clone(),
+            subject: answer.service.clone(),
+            query: self.clean(query),
+            evidence,
+            problem: (!problems.is_empty()).then(|| self.clean(&problems.join("; "))),
+            took_ms: answer.took.as_millis() as u64,
+        }
+    }
+
+    pub fn clean(&self, text: &str) -> SafeText {
+        SafeText::from(&*self.redactor.redact(text))
+    }
+}

@@ -1,0 +1,249 @@
+//! Asks every source about an incident at once, and sends each finding as soon as it is there.
+//!
+//! The traces name the services around the incident's own. Those are asked about too, without
+//! being shown, so that the ranking can blame one of them. Only leading suspects are then shown.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join, join_all, join3};
+use tokio::sync::mpsc::Sender;
+
+use super::findings::Drafter;
+use super::haul::{Haul, leading_suspects};
+use super::store::{Answer, Store, Subject, blocking};
+use super::{Inquiry, Sources};
+use crate::evidence::logs::{LogOptions, LogSummary};
+use crate::evidence::metrics::{Standard, TableRequest};
+use crate::evidence::topology::services_near;
+use crate::evidence::traces::Focus;
+use crate::incident::{Evidence, EvidenceKind, Finding};
+use crate::text::SafeText;
+
+const MOST_OWN_SERVICES: usize = 5;
+const MOST_RELATED: usize = 8;
+const HOPS: usize = 3;
+/// How long a remote source gets for services that the traces have only just named. The next
+/// refresh asks about them from its start.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Why a service is asked about.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Lead,
+    Alerting,
+    Related,
+    JustFound,
+}
+
+/// One gathering.
+pub(super) struct Round<'a> {
+    pub sources: &'a Sources,
+    pub subject: Subject,
+    pub sender: Sender<Finding>,
+}
+
+impl Sources {
+    /// Gives the services that call the incident's own or are called by them.
+    pub async fn gather(&self, inquiry: &Inquiry, sender: Sender<Finding>) -> BTreeSet<SafeText> {
+        let round = Round { sources: self, subject: self.subject_of(inquiry), sender };
+        let gathered = match &self.session {
+            Some(session) => session.refresh(&round).await.map(|()| BTreeSet::new()),
+            None => round.run(inquiry).await,
+        };
+        gathered
+            .inspect_err(|error| tracing::error!("gathering failed: {error}"))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn log_options(&self, subject: &Subject) -> LogOptions {
+        let redactor = &self.drafter.redactor;
+        match &self.session {
+            Some(session) => session.log_options(redactor),
+            None => LogOptions::new(subject.window.end, redactor.clone()).within(subject.window),
+        }
+    }
+}
+
+impl Round<'_> {
+    async fn run(&self, inquiry: &Inquiry) -> anyhow::Result<BTreeSet<SafeText>> {
+        let Self { sources, subject, .. } = self;
+        let lead = &subject.service;
+        let others = inquiry.services.iter().filter(|service| *service != lead);
+        let own: Vec<_> =
+            [lead].into_iter().chain(others).take(MOST_OWN_SERVICES).cloned().collect();
+        let mut known = sources.remembered(lead).related;
+        known.retain(|service| !own.contains(service));
+        let role = |service| if service == lead { Role::Lead } else { Role::Alerting };
+        let asked = own.iter().map(|service| (service, role(service)));
+        let asked = asked.chain(known.iter().map(|service| (service, Role::Related)));
+        let first = join_all(asked.map(|(service, role)| self.about(service, role)));
+        let around = async {
+            let (traced, related) = self.traces().await?;
+            let is_new = |service: &&SafeText| !own.contains(service) && !known.contains(service);
+            let found = related.iter().filter(is_new);
+            let hauls = join_all(found.map(|service| self.about(service, Role::JustFound))).await;
+            if !related.is_empty() {
+                sources.memory().entry(lead.clone()).or_default().related = related;
+            }
+            anyhow::Ok(hauls.into_iter().fold(traced, Haul::join))
+        };
+        let (hauls, around, ()) = join3(first, around, self.standing_reads()).await;
+        let haul = Arc::new(hauls.into_iter().fold(around?, Haul::join));
+        self.conclude(haul, own, inquiry).await
+    }
+
+    /// Ranks the suspects, shows the evidence on the leading ones, and follows what their logs say.
+    async fn conclude(
+        &self,
+        haul: Arc<Haul>,
+        own: Vec<SafeText>,
+        inquiry: &Inquiry,
+    ) -> anyhow::Result<BTreeSet<SafeText>> {
+        let (subject, fired, fetched) = (self.subject.clone(), inquiry.started_at, haul.clone());
+        let has_telemetry =
+            !(haul.logs.is_empty() && haul.metrics.is_empty() && haul.spans.is_empty());
+        let concluded = self.compute(move |drafter| {
+            let diagnosis = fetched.diagnose(drafter, None, Some(fired));
+            let mut suspects = leading_suspects(&diagnosis);
+            let profiles = own.iter().filter_map(|service| fetched.profile(service, drafter));
+            let mut profiles: Vec<_> = profiles.collect();
+            let neighbours = profiles.iter().flat_map(|finding| match &finding.evidence {
+                Some(Evidence::Profile(profile)) => profile.neighbours(),
+                _ => BTreeSet::new(),
+            });
+            let neighbours: BTreeSet<_> = neighbours.collect();
+            let first = suspects.first().filter(|first| !own.contains(first));
+            profiles.extend(first.and_then(|service| fetched.profile(service, drafter)));
+            suspects.retain(|service| !own.contains(service));
+            let ranking = Ok(Evidence::Suspects(diagnosis));
+            let ranking = drafter.own(EvidenceKind::Suspects, &subject.service, ranking);
+            let mut findings = Vec::from_iter(has_telemetry.then_some(ranking));
+            for service in &suspects {
+                findings.extend(fetched.findings_of(service, subject.window, drafter));
+            }
+            let shown = [own, suspects].concat();
+            findings.extend(fetched.tables_from_spans(&shown, subject.window, drafter));
+            findings.extend(profiles);
+            (findings, shown, neighbours)
+        });
+        let (findings, shown, neighbours) = concluded.await?;
+        self.send(findings).await;
+        let logs = haul.logs.iter().map(|(answer, _)| answer);
+        let logs: Vec<_> = logs.filter(|answer| shown.contains(&answer.service)).collect();
+        self.follow(&logs).await;
+        Ok(neighbours)
+    }
+
+    /// What the logs point to.
+    async fn follow(&self, logs: &[&Answer<LogSummary>]) {
+        self.prompted_reads(logs).await;
+    }
+
+    /// The spans, and the services around the lead one, nearest first.
+    async fn traces(&self) -> anyhow::Result<(Haul, Vec<SafeText>)> {
+        let Self { sources, subject, .. } = self;
+        let service = subject.service.to_string();
+        let focus = &Focus {
+            service: Some(service.clone()),
+            window: Some(subject.window),
+            ..Focus::default()
+        };
+        let ask = sources.traces.iter().map(async |source| {
+            let answer =
+                source.ask(subject, source.store.spans(subject, focus), &sources.health).await;
+            let focus = focus.clone();
+            let (finding, answer) =
+                self.compute(move |drafter| (drafter.traces(&answer, &focus), answer)).await?;
+            self.send([finding]).await;
+            anyhow::Ok(answer.result.map(|fetched| fetched.data).unwrap_or_default())
+        });
+        let spans: Vec<_> = join_all(ask).await.into_iter().flatten().flatten().collect();
+        self.compute(move |drafter| {
+            let near = services_near(&spans, &service, HOPS);
+            let mut related: Vec<_> = near.iter().map(|name| drafter.clean(name)).collect();
+            let direct = drafter.profile(&[], &service, None).map(|profile| profile.neighbours());
+            let listed: Vec<_> =
+                direct.into_iter().flatten().filter(|name| !related.contains(name)).collect();
+            related.extend(listed);
+            related.truncate(MOST_RELATED);
+            (Haul { spans, ..Haul::default() }, related)
+        })
+        .await
+    }
+
+    /// One service's logs and metrics.
+    async fn about(&self, service: &SafeText, role: Role) -> Haul {
+        let (sources, subject) = (self.sources, &self.subject.about(service));
+        let is_shown = matches!(role, Role::Lead | Role::Alerting);
+        let logs = sources
+            .logs
+            .iter()
+            .filter(|source| role == Role::Lead || source.store.tells_services_apart());
+        let logs = logs.map(async |source| {
+            let call = source.store.logs(subject, sources.log_options(subject));
+            let answer =
+                role.wait(&*source.store, source.ask(subject, call, &sources.health)).await?;
+            self.send(is_shown.then(|| sources.drafter.logs(&answer))).await;
+            Some((answer, source.store.tells_services_apart()))
+        });
+        let metrics = sources.metrics.iter().map(async |source| {
+            let call = source.ask(subject, source.store.series(subject), &sources.health);
+            let answer = role.wait(&*source.store, call).await?;
+            if is_shown {
+                let request = TableRequest::new(service.clone(), subject.window);
+                let finding = sources.drafter.metrics(&answer, &request);
+                self.remember(&finding);
+                self.send([finding]).await;
+            }
+            Some(answer)
+        });
+        let (logs, metrics) = join(join_all(logs), join_all(metrics)).await;
+        let is_late = logs.iter().any(Option::is_none) || metrics.iter().any(Option::is_none);
+        Haul {
+            logs: logs.into_iter().flatten().collect(),
+            metrics: metrics.into_iter().flatten().collect(),
+            missing: Vec::from_iter(
+                is_late
+                    .then(|| format!("the telemetry of {service}, until the next refresh").into()),
+            ),
+            ..Haul::default()
+        }
+    }
+
+    /// Keeps what verifying a fix will need.
+    fn remember(&self, finding: &Finding) {
+        let mut memory = self.sources.memory();
+        let remembered = memory.entry(finding.subject.clone()).or_default();
+        remembered.labels = self.subject.labels.clone();
+        if let Some(Evidence::Metrics(table)) = &finding.evidence {
+            let usual = table.row(Standard::Requests).and_then(|row| row.figures.baseline.value);
+            remembered.usual_traffic = usual.or(remembered.usual_traffic);
+        }
+    }
+
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Drafter) -> T + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let drafter = self.sources.drafter.clone();
+        blocking(move || Ok(work(&drafter))).await
+    }
+
+    pub async fn send(&self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in Vec::from_iter(findings) {
+            // A receiver that is gone has stopped caring.
+            _ = self.sender.send(finding).await;
+        }
+    }
+}
+
+impl Role {
+    async fn wait<T>(self, store: &dyn Store, answer: impl Future<Output = T>) -> Option<T> {
+        match self == Self::JustFound && !store.is_local() {
+            true => tokio::time::timeout(GRACE, answer).await.ok(),
+            false => Some(answer.await),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Everything that one gathering has fetched, and what follows from it taken together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::findings::Drafter;
+use super::store::Answer;
+use crate::diagnosis::{Change, Diagnosis, Inputs, LogEvents, diagnose};
+use crate::evidence::Window;
+use crate::evidence::logs::LogSummary;
+use crate::evidence::metrics::{self, Series, TableRequest};
+use crate::evidence::traces::Span;
+use crate::incident::{Evidence, EvidenceKind, Finding};
+use crate::text::SafeText;
+
+/// How many suspects get their own logs and metrics shown.
+const SUSPECTS_SHOWN: usize = 3;
+
+#[derive(Default)]
+pub struct Haul {
+    /// Each with whether its source tells services apart.
+    pub logs: Vec<(Answer<LogSummary>, bool)>,
+    pub spans: Vec<Span>,
+    pub metrics: Vec<Answer<Vec<Series>>>,
+    pub changes: Vec<Change>,
+    /// What a firmer diagnosis would need.
+    pub missing: Vec<SafeText>,
+}
+
+impl Haul {
+    pub fn join(mut self, other: Self) -> Self {
+        self.logs.extend(other.logs);
+        self.spans.extend(other.spans);
+        self.metrics.extend(other.metrics);
+        self.changes.extend(other.changes);
+        self.missing.extend(other.missing);
+        self
+    }
+
+    /// Each series once, though a file gives every service's with each answer.
+    pub fn series(&self) -> Vec<Series> {
+        let all = self.metrics.iter().filter_map(Answer::data).flatten();
+        let keyed = all.map(|one| ((&one.service, &one.metric, &one.labels), one));
+        BTreeMap::from_iter(keyed).into_values().cloned().collect()
+    }
+
+    pub fn diagnose(
+        &self,
+        drafter: &Drafter,
+        logs: Option<&LogEvents>,
+        hint: Option<Timestamp>,
+    ) -> Diagnosis {
+        let attributed = self.logs.iter().filter(|(_, is_of_one_service)| *is_of_one_service);
+        let with_lines = attributed.filter_map(|(answer, _)| {
+            Some((answer.service.clone(), answer.data().filter(|log| log.records > 0)?.clone()))
+        });
+        let (series, log_summaries) = (&self.series(), &Vec::from_iter(with_lines));
+        let (spans, changes, none) = (&self.spans, &self.changes, Inputs::new(&drafter.redactor));
+        let inputs = Inputs { series, spans, logs, log_summaries, changes, ..none };
+        // The alert can be newer than the last sample, which is no reason to doubt the samples.
+        let hint = hint.map(|hint| self.extent().map_or(hint, |(_, last)| hint.min(last)));
+        let mut diagnosis = diagnose(&inputs, hint);
+        diagnosis.missing.extend(self.missing.iter().cloned());
+        diagnosis
+    }
+
+    /// The times of the first and the last sample or span.
+    pub fn extent(&self) -> Option<(Timestamp, Timestamp)> {
+        let series = self.metrics.iter().filter_map(Answer::data).flatten();
+        let points = series.flat_map(|one| &one.points).map(|point| point.at);
+        let times = points.chain(self.spans.iter().filter(|span| span.timed).map(Span::start));
+        times.clone().min().zip(times.max())
+    }
+
+    /// The logs and metrics of a service that were fetched along the way.
+    pub fn findings_of(
+        &self,
+        service: &SafeText,
+        window: Window,
+        drafter: &Drafter,
+    ) -> Vec<Finding> {
+        let logs = self.logs.iter().map(|(answer, _)| answer);
+        let logs = logs.filter(|answer| answer.service == *service);
+        let logs = logs.filter(|answer| answer.data().is_some_and(|log| log.records > 0));
+        let mut seen = BTreeSet::new();
+        let tables = self.metrics.iter().filter(|answer| has_series(answer, service));
+        let tables = tables.filter(|answer| seen.insert(&answer.source));
+        let request = TableRequest::new(service.clone(), window);
+        let logs = logs.map(|answer| drafter.logs(answer));
+        logs.chain(tables.map(|answer| drafter.metrics(answer, &request))).collect()
+    }
+
+    /// Request figures from spans, for each service that no metrics source knows.
+    pub fn tables_from_spans(
+        &self,
+        services: &[SafeText],
+        window: Window,
+        drafter: &Drafter,
+    ) -> Vec<Finding> {
+        let is_unmeasured =
+            |name: &&SafeText| !self.metrics.iter().any(|one| has_series(one, name));
+        let unmeasured: Vec<_> = services.iter().filter(is_unmeasured).collect();
+        if unmeasured.is_empty() {
+            return Vec::new();
+        }
+        let derived = metrics::from_spans(&self.spans, &drafter.redactor);
+        let table = |service| drafter.metrics_from_spans(&derived, service, window);
+        unmeasured.into_iter().filter_map(table).collect()
+    }
+
+    /// Unset when neither the traces nor the catalog know the service.
+    pub fn profile(&self, service: &SafeText, drafter: &Drafter) -> Option<Finding> {
+        let profile = drafter.profile(&self.spans, service, None).ok()?;
+        Some(drafter.own(EvidenceKind::Profile, service, Ok(Evidence::Profile(profile))))
+    }
+}
+
+pub fn leading_suspects(diagnosis: &Diagnosis) -> Vec<SafeText> {
+    let with_reasons = diagnosis.suspects.iter().filter(|suspect| !suspect.reasons.is_empty());
+    with_reasons.take(SUSPECTS_SHOWN).map(|suspect| suspect.service.clone()).collect()
+}
+
+fn has_series(answer: &Answer<Vec<Series>>, service: &SafeText) -> bool {
+    let mut series = answer.data().into_iter().flatten();
+    series.any(|one| one.service == *service && !one.points.is_empty())
+}

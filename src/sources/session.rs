@@ -1,0 +1,174 @@
+//! The one incident that paths make. With no alert to go by, the data itself gives the onset.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use futures::future::{join, join_all};
+use jiff::{SignedDuration, Timestamp};
+
+use super::files::Content;
+use super::gather::Round;
+use super::haul::{Haul, leading_suspects};
+use super::local::Given;
+use super::store::{Subject, blocking};
+use super::telemetry::Reader;
+use crate::diagnosis::LogEvents;
+use crate::evidence::Window;
+use crate::evidence::logs::LogOptions;
+use crate::evidence::metrics::CsvOptions;
+use crate::evidence::traces::Focus;
+use crate::incident::{Evidence, EvidenceKind};
+use crate::text::{Redactor, SafeText};
+
+/// More logs than this are shown, but not read a second time for the ranking.
+const MOST_RANKED_LOG_MIB: u64 = 64;
+const LONGEST_BASELINE: SignedDuration = SignedDuration::from_hours(6);
+/// Each refresh is stored, so a stream that runs for hours is refreshed less often.
+const SLOWEST_REFRESH: Duration = Duration::from_secs(30);
+const ALL_TIME: Window =
+    Window { start: Timestamp::MIN, onset: Timestamp::MIN, end: Timestamp::MAX };
+
+pub struct Session {
+    pub name: SafeText,
+    given: Arc<Given>,
+    opened: Instant,
+    /// The log records as they were at the start.
+    events: OnceLock<Arc<LogEvents>>,
+    /// The logs keep the first onset found, since a pipe cannot be read again for another.
+    log_onset: OnceLock<Option<Timestamp>>,
+    state: Mutex<(Window, Option<Instant>)>,
+}
+
+impl Session {
+    pub fn new(given: Arc<Given>, paths: &[PathBuf], redactor: &Redactor) -> Self {
+        let first = paths.first().filter(|path| *path != Path::new("-"));
+        let whole = first.and_then(|path| path.canonicalize().ok());
+        let name = whole.as_deref().and_then(Path::file_prefix).map(|name| name.to_string_lossy());
+        let name = SafeText::from(&*redactor.redact(name.as_deref().unwrap_or("stdin")));
+        let (events, log_onset) = Default::default();
+        let state = Mutex::new((ALL_TIME, None));
+        Self { name, given, opened: Instant::now(), events, log_onset, state }
+    }
+
+    pub fn window(&self) -> Window {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    pub fn log_options(&self, redactor: &Redactor) -> LogOptions {
+        let onset = self.log_onset.get().copied().flatten();
+        LogOptions { onset, ..LogOptions::new(Timestamp::now(), redactor.clone()) }
+    }
+
+    /// Sends nothing while nothing changes.
+    pub(super) async fn refresh(&self, round: &Round<'_>) -> anyhow::Result<()> {
+        if !self.is_due() {
+            return Ok(());
+        }
+        let given = self.given.clone();
+        let changed = blocking(move || Ok(given.changes())).await?;
+        let is_first = self.log_onset.get().is_none();
+        if is_first || changed.iter().any(|content| *content != Content::Logs) {
+            let onset = self.rank(round).await?;
+            self.log_onset.get_or_init(|| onset);
+        }
+        if changed.contains(&Content::Logs) || (is_first && changed.is_empty()) {
+            let Round { sources, subject, .. } = round;
+            for source in &sources.logs {
+                let call = source.store.logs(subject, sources.log_options(subject));
+                let mut answer = source.ask(subject, call, &sources.health).await;
+                answer.result.iter_mut().for_each(|logs| logs.gaps.extend(self.given.notes()));
+                round.send([sources.drafter.logs(&answer)]).await;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_due(&self) -> bool {
+        let (_, last) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let rest = (self.opened.elapsed() / 300).min(SLOWEST_REFRESH);
+        let is_due = last.is_none_or(|last| last.elapsed() >= rest);
+        *last = if is_due { Some(Instant::now()) } else { *last };
+        is_due
+    }
+
+    /// Sends everything but the logs, and gives the onset.
+    async fn rank(&self, round: &Round<'_>) -> anyhow::Result<Option<Timestamp>> {
+        let (sources, health) = (round.sources, &round.sources.health);
+        let subject = &Subject { window: ALL_TIME, ..round.subject.clone() };
+        let focus = &Focus::default();
+        let traces = sources
+            .traces
+            .iter()
+            .map(|one| one.ask(subject, one.store.spans(subject, focus), health));
+        let metrics =
+            sources.metrics.iter().map(|one| one.ask(subject, one.store.series(subject), health));
+        let (mut traces, metrics) = join(join_all(traces), join_all(metrics)).await;
+        let (name, events) = (self.name.clone(), self.events(round).await?);
+        let ranked = round.compute(move |drafter| {
+            let spans =
+                traces.iter().filter_map(|answer| answer.data()).flatten().cloned().collect();
+            let haul = Haul { spans, metrics, ..Haul::default() };
+            let diagnosis = haul.diagnose(drafter, Some(&events), None);
+            let (onset, window) = (diagnosis.onset, window(&haul, diagnosis.onset));
+            let mut shown = leading_suspects(&diagnosis);
+            if shown.is_empty() {
+                shown.extend(diagnosis.suspects.iter().take(3).map(|one| one.service.clone()));
+            }
+            let mut findings = Vec::new();
+            if !diagnosis.suspects.is_empty() {
+                let ranking = Ok(Evidence::Suspects(diagnosis));
+                findings.push(drafter.own(EvidenceKind::Suspects, &name, ranking));
+            }
+            for service in &shown {
+                findings.extend(haul.findings_of(service, window, drafter));
+            }
+            let is_faulty = |gaps: &[String]| !gaps.is_empty();
+            let unread = haul.metrics.iter().filter_map(|answer| answer.result.as_ref().ok());
+            for fetched in unread.filter(|one| one.data.is_empty() && is_faulty(&one.gaps)) {
+                findings.push(drafter.own(
+                    EvidenceKind::Metrics,
+                    &name,
+                    Err(fetched.gaps.join("; ")),
+                ));
+            }
+            findings.extend(haul.tables_from_spans(&shown, window, drafter));
+            traces.retain(|answer| {
+                answer.result.as_ref().is_ok_and(|one| !one.data.is_empty() || is_faulty(&one.gaps))
+            });
+            let focus = Focus { window: onset.map(|_| window), ..Focus::default() };
+            findings.extend(traces.iter().map(|answer| drafter.traces(answer, &focus)));
+            findings.extend(shown.first().and_then(|service| haul.profile(service, drafter)));
+            (findings, window, onset)
+        });
+        let (findings, window, onset) = ranked.await?;
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).0 = window;
+        round.send(findings).await;
+        Ok(onset)
+    }
+
+    async fn events(&self, round: &Round<'_>) -> anyhow::Result<Arc<LogEvents>> {
+        if let Some(events) = self.events.get() {
+            return Ok(events.clone());
+        }
+        let paths = self.given.paths(Content::Logs);
+        let read = round.compute(move |drafter| {
+            let bytes: u64 =
+                paths.iter().flat_map(|path| path.metadata()).map(|file| file.len()).sum();
+            let (csv, redactor) = (&CsvOptions::default(), &drafter.redactor);
+            let reader = Reader { csv, redactor, logs_as_of: Some(Timestamp::now()) };
+            let read = (bytes <= MOST_RANKED_LOG_MIB << 20).then(|| reader.read(&paths));
+            read.and_then(Result::ok).map(|telemetry| telemetry.logs).unwrap_or_default()
+        });
+        let events = Arc::new(read.await?);
+        Ok(self.events.get_or_init(|| events).clone())
+    }
+}
+
+/// Where nothing got worse, the last quarter of the data is compared with the rest.
+fn window(haul: &Haul, onset: Option<Timestamp>) -> Window {
+    let Some((first, end)) = haul.extent() else { return ALL_TIME };
+    let back = |time: Timestamp, by| time.checked_sub(by).unwrap_or(first).max(first);
+    let onset = onset.unwrap_or(back(end, end.duration_since(first).min(LONGEST_BASELINE) / 4));
+    Window { start: back(onset, LONGEST_BASELINE), onset, end }
+}

@@ -1,0 +1,194 @@
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::*;
+use crate::incident::{Evidence, EvidenceKind, Finding, Lookup};
+
+const FILES: &str = r#"
+evidence = { lead = "10s", baseline = "5m" }
+logs = [{ kind = "file", path = "logs/{service}/*.log" }]
+traces = [{ kind = "file", path = "*.jsonl" }]
+metrics = [{ kind = "file", path = "*.csv" }]
+"#;
+
+pub(super) fn sources(folder: &Path, settings: &str) -> Arc<Sources> {
+    let config = Config::parse(settings, &folder.join("guardian.toml")).unwrap();
+    Arc::new(Sources::new(&config, Reader::default(), Health::default()).unwrap())
+}
+
+pub(super) fn ago(seconds: i64) -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second() - seconds).unwrap()
+}
+
+pub(super) fn inquiry(service: &str) -> Inquiry {
+    let (services, labels) = Default::default();
+    Inquiry {
+        service: service.into(),
+        services,
+        labels,
+        started_at: ago(50),
+        now: Timestamp::now(),
+    }
+}
+
+pub(super) async fn gather(sources: &Arc<Sources>, inquiry: Inquiry) -> Vec<Finding> {
+    let (sender, mut receiver) = mpsc::channel(100);
+    let sources = sources.clone();
+    tokio::spawn(async move { sources.gather(&inquiry, sender).await }).await.unwrap();
+    std::iter::from_fn(|| receiver.try_recv().ok()).collect()
+}
+
+pub(super) fn find<'a>(findings: &'a [Finding], kind: EvidenceKind, subject: &str) -> &'a Finding {
+    let found = findings.iter().find(|one| one.kind == kind && one.subject == subject);
+    found.unwrap_or_else(|| panic!("no {kind:?} of {subject} in {findings:#?}"))
+}
+
+pub(super) fn text(finding: &Finding) -> String {
+    finding.evidence.as_ref().map(|evidence| evidence.for_model(8000)).unwrap_or_default()
+}
+
+/// `web` calls `orders`, which has failed for the last minute.
+fn shop() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut web, mut orders, mut spans) = (String::new(), String::new(), String::new());
+    let mut table = "time,web/error_ratio,web/requests_per_second,orders/error_ratio\n".to_owned();
+    for age in (1..240).rev() {
+        let (at, is_broken) = (ago(age), age < 60);
+        web += &format!("{at} INFO served basket {age}\n");
+        orders += &match is_broken {
+            true => format!("{at} ERROR table orders has no column email\n"),
+            false => format!("{at} INFO stored order {age}\n"),
+        };
+        table += &format!("{at},{0},20,{0}\n", if is_broken { 0.9 } else { 0.0 });
+        let span = |id, parent, service| {
+            let tags = [
+                json!({"key": "error", "value": is_broken}),
+                json!({"key": "span.kind", "value": "server"}),
+            ];
+            json!({"spanID": id, "parentSpanID": parent, "process": {"serviceName": service}, "tags": tags,
+                "operationName": "buy", "startTime": at.as_microsecond(), "duration": 9000})
+        };
+        let both = [span("a", "", "web"), span("b", "a", "orders")];
+        spans += &format!("{}\n", json!({"traceID": format!("{age:x}"), "spans": both}));
+    }
+    let files = [
+        ("logs/web/app.log", web),
+        ("logs/orders/app.log", orders),
+        ("spans.jsonl", spans),
+        ("shop.csv", table),
+    ];
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+#[tokio::test]
+async fn the_callee_at_fault_is_ranked_first_and_its_logs_are_shown() {
+    let folder = shop();
+    let findings = gather(&sources(folder.path(), FILES), inquiry("web")).await;
+    let Some(Evidence::Suspects(diagnosis)) =
+        &find(&findings, EvidenceKind::Suspects, "web").evidence
+    else {
+        panic!("no ranking")
+    };
+    assert_eq!(diagnosis.culprit().unwrap().service, "orders");
+    assert!(text(find(&findings, EvidenceKind::Logs, "orders")).contains("has no column email"));
+    assert!(text(find(&findings, EvidenceKind::Metrics, "web")).contains("90%"));
+    assert!(text(find(&findings, EvidenceKind::Traces, "web")).contains("orders"));
+    assert!(text(find(&findings, EvidenceKind::Profile, "orders")).contains("web"));
+    assert!(findings.iter().all(|finding| finding.problem.is_none()), "{findings:#?}");
+}
+
+#[tokio::test]
+async fn a_service_name_is_never_a_path_or_a_pattern() {
+    let folder = shop();
+    fs::write(folder.path().join("outside.log"), format!("{} INFO private\n", ago(1))).unwrap();
+    let sources = sources(folder.path(), FILES);
+    for service in ["..", "*", "web/../orders", "[w]eb"] {
+        let findings = gather(&sources, inquiry(service)).await;
+        let problem = find(&findings, EvidenceKind::Logs, service).problem.clone().unwrap();
+        assert!(
+            problem.contains("no file matches") && problem.contains("does not mean"),
+            "{problem}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_signal_and_the_traffic_are_read_from_a_table() {
+    let folder = shop();
+    let sources = sources(folder.path(), FILES);
+    gather(&sources, inquiry("web")).await;
+    let reading =
+        sources.read_signal(&"web".into(), Some("web/error_ratio > 0.05"), ago(100), ago(0)).await;
+    let samples = reading.signal.unwrap().samples;
+    assert!(!samples[0].breached && samples.last().unwrap().breached);
+    assert_eq!(reading.traffic.map(|traffic| (traffic.before, traffic.now)), Some((20.0, 20.0)));
+    let unknown = sources.read_signal(&"web".into(), Some("up == 0"), ago(100), ago(0)).await;
+    assert_eq!((unknown.signal, unknown.problem), (None, None));
+}
+
+#[tokio::test]
+async fn a_lookup_narrows_the_logs_and_a_bad_one_says_why() {
+    let folder = shop();
+    let sources = sources(folder.path(), FILES);
+    let look = async |filter: &str| {
+        let lookup =
+            Lookup::Logs { service: "orders".into(), filter: Some(filter.into()), trace_id: None };
+        let sources = sources.clone();
+        tokio::spawn(async move { sources.look_up(&inquiry("web"), &lookup).await })
+            .await
+            .unwrap()
+            .remove(0)
+    };
+    let found = look("level:error").await;
+    assert_eq!(found.subject, "orders, level:error");
+    assert!(text(&found).contains("no column") && !text(&found).contains("stored"));
+    assert!(look("(a").await.problem.is_some());
+}
+
+#[tokio::test]
+async fn a_label_that_is_more_than_a_name_does_not_reach_a_read() {
+    let settings = r#"
+        mcp.db.url = "http://127.0.0.1:9/mcp"
+        reads = [{ name = "rows", tool = "db.query", args.sql = "SELECT 1 WHERE a = '{service}'" }]
+    "#;
+    let findings = gather(&sources(Path::new("/"), settings), inquiry("a' OR ''='")).await;
+    assert!(findings[0].problem.as_ref().unwrap().starts_with("not asked"), "{findings:#?}");
+}
+
+#[tokio::test]
+async fn paths_make_an_incident_that_is_sent_again_only_when_they_change() {
+    let folder = shop();
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(10);
+    for path in glob::glob(&format!("{}/**/*.*", folder.path().display())).unwrap() {
+        fs::File::open(path.unwrap()).unwrap().set_modified(long_ago).unwrap();
+    }
+    let paths = [folder.path().to_owned()];
+    let sources =
+        Sources::from_paths(&paths, &Config::default(), Reader::default(), Health::default());
+    let sources = Arc::new(sources.unwrap());
+    let name = sources.subject();
+    let findings = gather(&sources, inquiry(&name)).await;
+    assert!(text(find(&findings, EvidenceKind::Suspects, &name)).contains("orders"));
+    assert!(text(find(&findings, EvidenceKind::Logs, &name)).contains("no column"));
+    assert!(text(find(&findings, EvidenceKind::Metrics, "orders")).contains("90%"));
+    assert_eq!(gather(&sources, inquiry(&name)).await, []);
+
+    fs::write(folder.path().join("new.log"), format!("{} FATAL disk full\n", ago(0))).unwrap();
+    let findings = loop {
+        match gather(&sources, inquiry(&name)).await {
+            none if none.is_empty() => {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await
+            }
+            findings => break findings,
+        }
+    };
+    assert!(text(find(&findings, EvidenceKind::Logs, &name)).contains("disk full"));
+}
