@@ -83,6 +83,7 @@ const SECRETS: &[(&str, &str, &str)] = &[
         concat!("ghp", "_SampleSampleSampleSampleSample000000"),
         "Sample0",
     ),
+    (r"gdn_[0-9a-f]{32,}", concat!("gdn", "_0123456789abcdef0123456789abcdef"), "0123"),
     (
         r"(?-u:\b)(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}",
         concat!("xoxb", "-0000-Sample-Sample"),
