@@ -1,5 +1,6 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
+mod auth;
 mod diagnose;
 mod logs;
 mod mcp;
@@ -62,6 +63,8 @@ enum Command {
     /// Run one of guardian's own MCP servers on standard input and output
     #[command(subcommand)]
     Mcp(mcp::Server),
+    /// Store the model's API key in the keyring, or in a private file
+    Auth(auth::Arguments),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -75,6 +78,7 @@ pub fn run() -> ExitCode {
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
         Command::Service(arguments) => service::run(&global, &arguments),
         Command::Mcp(server) => mcp::run(server),
+        Command::Auth(arguments) => auth::run(&global, &arguments),
         Command::Completions { shell } => completions(shell),
     })
 }

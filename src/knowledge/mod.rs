@@ -97,6 +97,26 @@ impl Knowledge {
         self.0.with_index(None, |index| index.incidents())
     }
 
+    /// Each configured server's name, and whether it does its job.
+    pub async fn check_servers(&self) -> Vec<(String, Result<String, String>)> {
+        let sample = ["a connection test".to_owned()];
+        let mut checked = Vec::new();
+        if let Some(server) = &self.0.embedder {
+            checked.push(("embeddings", server, server.embed(&sample).await.map(drop)));
+        }
+        if let Some(server) = &self.0.reranker {
+            checked.push(("reranker", server, server.rerank("test", &sample).await.map(drop)));
+        }
+        let describe = |(role, server, outcome): (&str, &Server, Result<()>)| {
+            let fix = |error| format!("{error:#}; check knowledge.{role}");
+            (
+                format!("{role} {}", server.settings.name),
+                outcome.map(|()| "it answers".into()).map_err(fix),
+            )
+        };
+        checked.into_iter().map(describe).collect()
+    }
+
     /// Runs the work off the async threads, on an index that has today's runbooks.
     async fn on_index<T: Send + 'static>(
         &self,

@@ -2,11 +2,12 @@
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use crate::evidence::logs::LogPattern;
 use crate::incident::{
-    Evidence, EvidenceId, EvidenceSlot, Exchange, Finding, Incident, ModelCall, SlotText,
-    ToolDefinition,
+    Arguments, Evidence, EvidenceId, EvidenceSlot, Exchange, Finding, Incident, ModelCall,
+    SlotText, ToolDefinition,
 };
 use crate::knowledge::precedent::Symptoms;
 use crate::policy::Rule;
@@ -38,6 +39,46 @@ pub trait Desk: Send + Sync {
     fn record_call(&self, call: ModelCall, exchange: Exchange) -> BoxFuture<'_, ()>;
     /// Gives the id under which it can be cited, unless it could not be stored.
     fn record_finding(&self, finding: Finding) -> BoxFuture<'_, Option<EvidenceId>>;
+
+    /// The reads that a model may ask for.
+    fn functions(&self) -> Vec<ToolDefinition> {
+        Vec::new()
+    }
+
+    /// One of those, as text of at most `bytes`.
+    fn read<'a>(
+        &'a self,
+        name: &'a str,
+        _: &'a Arguments,
+        _bytes: usize,
+    ) -> BoxFuture<'a, Result<String, String>> {
+        Box::pin(async move { Err(format!("there is no function {name}")) })
+    }
+}
+
+pub(super) struct Argument<'a> {
+    pub name: &'a str,
+    /// The tool's own schema, narrowed by the rule.
+    pub schema: Value,
+    pub is_required: bool,
+}
+
+impl OfferedTool {
+    /// The arguments that the rule lists. Any other would be refused.
+    pub(super) fn arguments(&self) -> impl Iterator<Item = Argument<'_>> {
+        let own = &self.definition.input_schema;
+        self.rule.args.iter().map(|(name, constraint)| {
+            let mut schema = own["properties"][name].as_object().cloned().unwrap_or_default();
+            let limits = json!(constraint).as_object().cloned().unwrap_or_default();
+            // A bound implies "number", which says less than the tool's "integer".
+            let has_type = schema.contains_key("type");
+            schema.extend(limits.into_iter().filter(|(keyword, _)| keyword != "type" || !has_type));
+            let tool_requires =
+                own["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+            let rule_requires = !constraint.allows_anything() && !self.rule.optional.contains(name);
+            Argument { name, schema: schema.into(), is_required: tool_requires || rule_requires }
+        })
+    }
 }
 
 impl Case {

@@ -1,60 +1,181 @@
 //! Turns an incident and its evidence into a proposal: by a model where one may be used, and else
 //! by the runbooks. Nothing here can act, and nothing that it returns is trusted.
 
+mod brief;
+mod budget;
 mod case;
+mod checkup;
+mod grounds;
+mod inquest;
+mod investigate;
+mod prompts;
+mod provider;
+mod reply;
 mod runbook;
+mod schema;
 mod settings;
 mod steps;
+mod thread;
 mod tried;
 
+use std::collections::{BTreeSet, VecDeque};
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 pub use case::{Case, Desk, OfferedTool};
 pub use settings::{ModelSettings, PlanningSettings};
 
+use self::budget::Budget;
+use self::inquest::Inquest;
+use self::prompts::Prompts;
+use self::provider::Model;
+use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::health::Health;
-use crate::incident::{Incident, IncidentId, Proposal};
-use crate::knowledge::{Asker, Knowledge};
-use crate::text::SafeText;
+use crate::incident::{EvidenceKind, Finding, Incident, IncidentId, Proposal, Risk};
+use crate::knowledge::{Asker, Found, Knowledge};
+use crate::text::{Redactor, SafeText};
+
+/// A plan's event must stay small.
+const MAX_NOTICES: usize = 12;
 
 pub struct Planners {
+    /// In the order in which they are tried.
+    models: Vec<Arc<Model>>,
+    /// The config chose the model, so nobody need be asked.
+    is_named: bool,
+    settings: PlanningSettings,
+    prompts: Prompts,
     knowledge: Knowledge,
+    redactor: Redactor,
+    health: Health,
+    /// When the last minute's investigations began.
+    started: Mutex<VecDeque<Instant>>,
 }
 
 impl Planners {
     /// `folder` is the data folder, which holds the search index.
-    pub fn new(config: &Config, folder: &Path, _: Health) -> Result<Self> {
-        let knowledge =
-            Knowledge::new(&config.knowledge, &config.folder, Some(folder), config.redactor());
-        Ok(Self { knowledge })
+    pub fn new(config: &Config, folder: &Path, health: Health) -> Result<Self> {
+        let models =
+            config.model.chain().into_iter().map(|model| Model::new(model, &config.folder));
+        let prompts = config.planning.prompts.as_ref().map(|own| config.folder.join(own));
+        let planners = Self {
+            models: models.map(|model| model.map(Arc::new)).collect::<Result<_, _>>()?,
+            is_named: config.model.is_named(),
+            settings: config.planning.clone(),
+            prompts: Prompts::load(prompts.as_deref())?,
+            knowledge: Knowledge::new(
+                &config.knowledge,
+                &config.folder,
+                Some(folder),
+                config.redactor(),
+            ),
+            redactor: config.redactor(),
+            health,
+            started: Mutex::default(),
+        };
+        planners.look_for_key();
+        Ok(planners)
+    }
+
+    /// In the background, since a keyring can be slow and the first frame must not wait.
+    fn look_for_key(&self) {
+        let (Some(model), Ok(runtime)) =
+            (self.models.first(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let (model, health) = (model.clone(), self.health.clone());
+        runtime.spawn(async move {
+            let (state, detail) = match model.key().await {
+                Ok(_) => (PartState::Untried, String::new()),
+                Err(why) => (PartState::Off, why),
+            };
+            health.report(PartKind::Model, model.name(), state, &detail);
+        });
+    }
+
+    pub fn knowledge(&self) -> &Knowledge {
+        &self.knowledge
     }
 
     /// Set while a model could be used if a person agreed.
     pub fn consent_question(&self) -> Option<SafeText> {
-        None
+        let model = self.models.first().filter(|model| !self.is_named && model.has_key())?;
+        let question = format!(
+            "A Gemini key was found. Send each incident's redacted, compacted evidence to {} at {}? \
+             On Google's free tier, input is used to improve products and may be read by people. \
+             Until you agree, only your runbooks plan.",
+            model.name(),
+            model.host()
+        );
+        Some(question.into())
     }
 
-    pub async fn plan(&self, case: &Case, _: &dyn Desk) -> Proposal {
+    pub async fn plan(&self, case: &Case, desk: &dyn Desk) -> Proposal {
+        let found = self.search(case, &case.symptoms().text()).await;
+        let (by_model, mut notices) = match self.admit(case) {
+            Ok(()) => {
+                let mut inquest = self.inquest(case, &found, desk).await;
+                (inquest.plan().await, inquest.notices)
+            }
+            Err(why) => (None, Vec::from_iter(why)),
+        };
         let shelf = self.knowledge.runbooks().await;
-        let asker = Asker { incident: case.incident.id, now: case.now };
-        let found = self.knowledge.search(&case.symptoms().text(), Some(asker)).await;
-        let precedents: Vec<_> = found.passages.iter().flat_map(|p| &p.precedent).collect();
-        let mut proposal = runbook::plan(case, &shelf.runbooks, &precedents);
+        let precedents: Vec<_> = found.passages.iter().flat_map(|one| &one.precedent).collect();
+        let mut proposal =
+            by_model.unwrap_or_else(|| runbook::plan(case, &shelf.runbooks, &precedents));
+        notices.extend(proposal.text.notices.iter().map(ToString::to_string));
+        notices.extend(found.notices.iter().chain(&shelf.problems).cloned());
+        proposal.text.notices = distinct(notices);
         proposal.text.precedents = found.lines(case.now);
-        let notices = shelf.problems.iter().chain(&found.notices);
-        proposal.text.notices.extend(notices.map(|notice| notice.as_str().into()));
         proposal
     }
 
-    pub async fn answer(&self, _: &Case, _question: &str, _: &dyn Desk) -> SafeText {
-        "No model is in use.".into()
+    /// Without a model, it answers with what the runbooks and past incidents say.
+    pub async fn answer(&self, case: &Case, question: &str, desk: &dyn Desk) -> SafeText {
+        let (answer, notices) = match self.admit(case) {
+            Ok(()) => {
+                let found = self.search(case, &case.symptoms().text()).await;
+                let mut inquest = self.inquest(case, &found, desk).await;
+                (inquest.answer(question).await, inquest.notices)
+            }
+            Err(why) => (None, Vec::from_iter(why)),
+        };
+        let mut lines = match answer {
+            Some(answer) => vec![answer],
+            None => {
+                let found = self.knowledge.search(question, None).await;
+                let related = found.lines(case.now).into_iter().map(|line| format!("See {line}"));
+                ["No model answered.".to_owned()].into_iter().chain(related).collect()
+            }
+        };
+        lines.extend(distinct(notices).iter().map(|notice| format!("({notice})")));
+        lines.join("\n").into()
     }
 
-    pub async fn preview(&self, _: &Case) -> SafeText {
-        "No model is in use, so nothing is sent.".into()
+    /// What the next planning request would send. It sends nothing to the model.
+    pub async fn preview(&self, case: &Case, desk: &dyn Desk) -> SafeText {
+        let Some(model) = self.models.first() else {
+            return "Nothing is sent: the model's provider is \"none\".".into();
+        };
+        let mut case = case.clone();
+        if let Some(finding) =
+            knowledge_finding(&case, &self.search(&case, &case.symptoms().text()).await)
+        {
+            case.add(case.id_for(&finding), finding);
+        }
+        let is_allowed = self.is_named || case.model_allowed;
+        let held =
+            if is_allowed { "" } else { "Nothing is sent until you agree. It would be:\n\n" };
+        let budget = self.budget(&case);
+        match Inquest::new(self, desk, case, budget).first_request(model) {
+            Ok(request) => format!("{held}{}", model.transcript(&request)).into(),
+            Err(failure) => format!("Nothing can be sent: {failure}").into(),
+        }
     }
 
     /// Blocks.
@@ -70,4 +191,65 @@ impl Planners {
             tracing::error!("{id} is still in the search index: {error:#}");
         }
     }
+
+    /// Whether a model may be asked now. A refusal says why, unless none was expected.
+    fn admit(&self, case: &Case) -> Result<(), Option<String>> {
+        if self.models.is_empty() || !(self.is_named || case.model_allowed) {
+            let why = "Gemini was not asked: agree on screen, or name it under [model]";
+            return Err(self.consent_question().map(|_| why.into()));
+        }
+        let mut started = self.started.lock().unwrap_or_else(PoisonError::into_inner);
+        started.retain(|at| at.elapsed() < Duration::from_secs(60));
+        let most = self.settings.per_minute;
+        if started.len() >= most {
+            return Err(Some(format!(
+                "No model was asked: planning.per_minute allows {most} a minute"
+            )));
+        }
+        started.push_back(Instant::now());
+        Ok(())
+    }
+
+    async fn search(&self, case: &Case, query: &str) -> Found {
+        self.knowledge
+            .search(query, Some(Asker { incident: case.incident.id, now: case.now }))
+            .await
+    }
+
+    fn budget(&self, case: &Case) -> Budget {
+        let is_risky = case.tools.iter().any(|offered| offered.rule.risk > Risk::Low);
+        Budget::new(&self.settings, self.settings.review && is_risky)
+    }
+
+    /// What the search found becomes evidence, so that the model can cite it and a person open it.
+    async fn inquest<'a>(&'a self, case: &Case, found: &Found, desk: &'a dyn Desk) -> Inquest<'a> {
+        let mut case = case.clone();
+        if let Some(finding) = knowledge_finding(&case, found)
+            && let Some(id) = desk.record_finding(finding.clone()).await
+        {
+            case.add(id, finding);
+        }
+        let budget = self.budget(&case);
+        Inquest::new(self, desk, case, budget)
+    }
+}
+
+fn knowledge_finding(case: &Case, found: &Found) -> Option<Finding> {
+    Some(Finding {
+        kind: EvidenceKind::Knowledge,
+        source: "knowledge".into(),
+        subject: case.incident.service.clone(),
+        query: case.symptoms().text().into(),
+        evidence: Some(found.evidence(case.now)?),
+        problem: None,
+        took_ms: 0,
+    })
+}
+
+fn distinct(mut notices: Vec<String>) -> Vec<SafeText> {
+    let mut seen = BTreeSet::new();
+    notices.retain(|notice| seen.insert(notice.clone()));
+    let rest = notices.split_off(notices.len().min(MAX_NOTICES)).len();
+    notices.extend((rest > 0).then(|| format!("and {rest} more")));
+    notices.into_iter().map(|notice| SafeText::from(notice).cut(500)).collect()
 }

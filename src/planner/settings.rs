@@ -55,6 +55,17 @@ pub enum Thinking {
     High,
 }
 
+impl Thinking {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
 /// For a million tokens.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -134,7 +145,7 @@ impl ModelSettings {
     }
 
     pub fn timeout(&self) -> Period {
-        self.timeout.unwrap_or(Period::seconds(if self.is_gemini() { 45 } else { 180 }))
+        self.timeout.unwrap_or(Period::seconds(if self.is_gemini() { 30 } else { 180 }))
     }
 
     /// Gemini's key is never offered to another kind of server.

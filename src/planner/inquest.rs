@@ -1,0 +1,258 @@
+//! Sends an investigation's requests and serves its reads, within the budget and on the record.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::brief::enclosed;
+use super::budget::{Budget, Share};
+use super::provider::{Failure, FunctionCall, Remedy, Reply, Request, Round, estimate_tokens};
+use super::thread::Thread;
+use super::{Case, Desk, Planners};
+use crate::backend::{PartKind, PartState};
+use crate::incident::{
+    Evidence, EvidenceId, EvidenceKind, Exchange, Finding, ModelCall, TextEvidence, ToolDefinition,
+};
+use crate::text::{SafeText, human};
+
+const ATTEMPTS: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// A longer wait goes to the next planner instead.
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+const READS_PER_ROUND: usize = 6;
+const ROUND_BYTES: usize = 8000;
+/// In less, the functions' own descriptions would crowd out the evidence.
+const SMALLEST_READING_CONTEXT: usize = 8192;
+
+pub struct Inquest<'a> {
+    pub planners: &'a Planners,
+    pub desk: &'a dyn Desk,
+    pub case: Case,
+    pub budget: Budget,
+    pub notices: Vec<String>,
+    /// Reads that only the current thread has seen.
+    read: Vec<(EvidenceId, Finding)>,
+    /// What the last request took.
+    last_tokens: usize,
+}
+
+/// What is asked for, before it is fitted to a model.
+pub struct Ask<'a> {
+    pub purpose: &'static str,
+    pub share: Share,
+    pub system: String,
+    pub functions: Vec<ToolDefinition>,
+    /// Given the tokens that the reply may take.
+    pub schema: &'a (dyn Fn(&Case, usize) -> Option<Value> + Sync),
+}
+
+impl<'a> Inquest<'a> {
+    pub fn new(planners: &'a Planners, desk: &'a dyn Desk, case: Case, budget: Budget) -> Self {
+        Self { planners, desk, case, budget, notices: Vec::new(), read: Vec::new(), last_tokens: 0 }
+    }
+
+    /// Makes what was read part of the case, for the next thread.
+    pub fn file_reads(&mut self) {
+        self.read.drain(..).for_each(|(id, finding)| self.case.add(id, finding));
+    }
+
+    pub fn citable(&self) -> Vec<EvidenceId> {
+        let present = self.case.evidence.iter().filter(|(_, evidence)| evidence.is_some());
+        let ids = present.map(|(slot, _)| slot.id).chain(self.read.iter().map(|(id, _)| *id));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(ids))
+    }
+
+    /// What the model may call now. Empty once the rounds, the time or the tokens are used up.
+    pub fn functions(&self, thread: &Thread) -> Vec<ToolDefinition> {
+        let may_read = self.budget.has_round()
+            && self.budget.allowance(Share::Reads)
+                > self.last_tokens.max(SMALLEST_READING_CONTEXT / 2)
+            && thread.context_tokens >= SMALLEST_READING_CONTEXT;
+        if may_read { self.desk.functions() } else { Vec::new() }
+    }
+
+    pub fn request(&self, thread: &mut Thread, ask: &Ask) -> Result<Request, Failure> {
+        let allowance = self.budget.allowance(ask.share);
+        let output_tokens = thread.output_tokens(allowance);
+        let request = Request {
+            system: ask.system.clone(),
+            functions: ask.functions.clone(),
+            schema: (ask.schema)(&self.case, output_tokens),
+            output_tokens,
+            ..Request::default()
+        };
+        thread.complete(request, allowance, &self.case, self.planners)
+    }
+
+    /// Asks, and asks again where the failure may pass.
+    pub async fn ask(&mut self, thread: &mut Thread<'_>, ask: &Ask<'_>) -> Result<Reply, Failure> {
+        let model = thread.model;
+        let report = |state, detail: &str| {
+            self.planners.health.report(PartKind::Model, model.name(), state, detail);
+        };
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let request = self.request(thread, ask)?;
+            let failure = match self.send(thread, ask.purpose, &request).await {
+                Ok(reply) => {
+                    report(PartState::Ok, "");
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            report(PartState::Down, &failure.reason);
+            let pause = match failure.remedy {
+                Remedy::Wait(time) if time > LONGEST_PAUSE || attempt == ATTEMPTS => {
+                    model.rest(time, &failure.reason);
+                    return Err(failure);
+                }
+                Remedy::None => return Err(failure),
+                _ if attempt == ATTEMPTS => return Err(failure),
+                Remedy::Wait(time) => time,
+                Remedy::Retry => FIRST_PAUSE * attempt,
+                Remedy::Shorten => {
+                    let sent = model.input_tokens(&request) + request.output_tokens;
+                    thread.context_tokens = sent.min(thread.context_tokens) * 2 / 3;
+                    Duration::ZERO
+                }
+            };
+            let notice = format!("{} was asked again: {failure}", model.name());
+            self.desk.progress(notice.as_str().into());
+            self.notices.push(notice);
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn send(
+        &mut self,
+        thread: &Thread<'_>,
+        purpose: &'static str,
+        request: &Request,
+    ) -> Result<Reply, Failure> {
+        let (model, started, mut reply) = (thread.model, Instant::now(), Reply::default());
+        let watch = |text: &str| self.desk.progress(progress(model.name(), purpose, text).into());
+        watch("");
+        let outcome = model.send(request, thread.key.as_ref(), &mut reply, &watch).await;
+        let answered = reply.calls.iter().map(|call| format!("\n{}", call.describe()));
+        let answered = format!("{}{}", reply.text, answered.collect::<String>());
+        let (input, output) = match reply.usage {
+            Some(counted) => counted,
+            None if outcome.as_ref().is_err_and(|failure| !failure.was_charged) => (0, 0),
+            None => (model.input_tokens(request), estimate_tokens(&answered)),
+        };
+        self.budget.spend(input + output);
+        self.last_tokens = input + output;
+        let price = model.settings.price;
+        let call = ModelCall {
+            provider: model.provider().into(),
+            model: SafeText::from(reply.model.as_deref().unwrap_or(model.name())).cut(100),
+            purpose: purpose.into(),
+            input_tokens: input as u64,
+            output_tokens: output as u64,
+            cost: price
+                .map(|price| (input as f64 * price.input + output as f64 * price.output) / 1e6),
+            took_ms: started.elapsed().as_millis() as u64,
+            content: outcome.as_ref().err().map(|failure| failure.reason.as_str().into()),
+        };
+        let exchange =
+            Exchange { sent: model.transcript(request).into(), answered: answered.into() };
+        self.desk.record_call(call, exchange).await;
+        outcome.map(|()| reply)
+    }
+
+    /// Answers each of the model's calls, all at once.
+    pub async fn serve(&mut self, thread: &mut Thread<'_>, reply: Reply) {
+        let time = self.budget.start_round();
+        let served = reply.calls.len().clamp(1, READS_PER_ROUND);
+        let bytes = ROUND_BYTES.min(thread.context_tokens / 3) / served;
+        let names: Vec<_> = reply.calls.iter().take(served).map(FunctionCall::describe).collect();
+        self.desk.progress(format!("reading {}", names.join(", ")).into());
+        let reads = reply.calls.iter().take(served).map(|call| self.read(call, bytes, time));
+        let mut findings = join_all(reads).await.into_iter();
+        let mut results = Vec::new();
+        for call in reply.calls {
+            let result = match findings.next() {
+                None => format!("Not read: at most {READS_PER_ROUND} calls are served at once."),
+                Some((Some(id), finding @ Finding { evidence: Some(_), .. })) => {
+                    let text = finding.evidence.as_ref().map(|found| found.for_model(usize::MAX));
+                    let text = enclosed(&text.unwrap_or_default());
+                    thread.grounds.add(id, &text);
+                    self.read.push((id, finding));
+                    format!("<evidence id=\"{id}\">\n{text}\n</evidence>")
+                }
+                Some((_, Finding { problem, .. })) => {
+                    format!(
+                        "Not read: {}",
+                        enclosed(problem.as_deref().unwrap_or("it was not stored"))
+                    )
+                }
+            };
+            results.push((call, result));
+        }
+        thread.rounds.push(Round { turn: Some(reply.turn), results, instruction: None });
+    }
+
+    /// A read is stored as plain text, exactly as the model gets it. So it takes the place of no
+    /// pane's evidence, and its log lines cannot bring an incident into a rule's scope.
+    async fn read(
+        &self,
+        call: &FunctionCall,
+        bytes: usize,
+        time: Duration,
+    ) -> (Option<EvidenceId>, Finding) {
+        let started = Instant::now();
+        let result = match &call.arguments {
+            Some(arguments) => {
+                tokio::time::timeout(time, self.desk.read(&call.name, arguments, bytes))
+                    .await
+                    .unwrap_or_else(|_| Err("the time for reads ran out".into()))
+            }
+            None => Err("the arguments are not a JSON object".into()),
+        };
+        let safe =
+            |text: &str, bytes| SafeText::from(&*self.planners.redactor.redact(text)).cut(bytes);
+        let title = safe(&call.describe(), 300);
+        let finding = Finding {
+            kind: EvidenceKind::Query,
+            source: safe(&call.name, 80),
+            subject: safe(&call.describe_arguments(), 200),
+            query: title.clone(),
+            problem: result.as_ref().err().map(|problem| safe(problem, 400)),
+            evidence: result
+                .ok()
+                .map(|text| Evidence::Text(TextEvidence { title, text: safe(&text, bytes) })),
+            took_ms: started.elapsed().as_millis() as u64,
+        };
+        (self.desk.record_finding(finding.clone()).await, finding)
+    }
+}
+
+/// An answer is shown as it comes. A plan is not, until it has been checked.
+fn progress(model: &str, purpose: &str, text: &str) -> String {
+    let doing = match purpose {
+        "answer" if !text.is_empty() => return super::reply::without_thinking(text).to_owned(),
+        "answer" => "answering",
+        "review" => "reviewing the plan",
+        "repair" => "repairing its plan",
+        "read" => "choosing what to read",
+        _ => "planning",
+    };
+    match text.len() {
+        0 => format!("{model} is {doing}"),
+        bytes => format!("{model} is {doing}: {} so far", human::bytes(bytes as f64)),
+    }
+}
+
+impl FunctionCall {
+    fn describe(&self) -> String {
+        format!("{}({})", self.name, self.describe_arguments())
+    }
+
+    fn describe_arguments(&self) -> String {
+        let arguments =
+            self.arguments.iter().flatten().map(|(name, value)| format!("{name}={value}"));
+        arguments.collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,289 @@
+//! The course of an investigation: one look, reads if the model wants them, one repair, a review,
+//! and the next model whenever one fails.
+
+use serde_json::{Value, json};
+
+use super::budget::Share;
+use super::inquest::{Ask, Inquest};
+use super::provider::{Ending, Failure, Model, Reply, Request, Round};
+use super::reply::{self, Draft};
+use super::schema::{self, PlanShape};
+use super::thread::Thread;
+use super::{Case, runbook};
+use crate::backend::{PartKind, PartState};
+use crate::incident::{Planner, Proposal, Risk, SecondOpinion, Step};
+use crate::text::SafeText;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    FirstLook,
+    Reading,
+    Concluding,
+    Repairing,
+}
+
+impl<'a> Inquest<'a> {
+    /// The plan of the first model that gives one.
+    pub async fn plan(&mut self) -> Option<Proposal> {
+        for model in &self.planners.models {
+            let Some(mut thread) = self.open(model, None).await else { continue };
+            match self.plan_with(&mut thread).await {
+                Ok(mut proposal) => {
+                    if self.needs_review(&proposal.steps) {
+                        let opinion = self.review(&thread, &proposal).await;
+                        proposal.text.second_opinion = Some(opinion.unwrap_or_else(|failure| {
+                            SecondOpinion::Unreviewed(failure.reason.into())
+                        }));
+                    }
+                    return Some(proposal);
+                }
+                Err(failure) => {
+                    self.notices.push(format!("{} gave no plan: {failure}", model.name()))
+                }
+            }
+        }
+        None
+    }
+
+    /// The checked answer of the first model that gives one.
+    pub async fn answer(&mut self, question: &str) -> Option<String> {
+        for model in &self.planners.models {
+            let Some(mut thread) = self.open(model, Some(("question", question))).await else {
+                continue;
+            };
+            match self.answer_with(&mut thread).await {
+                Ok(answer) => return Some(answer),
+                Err(failure) => {
+                    self.notices.push(format!("{} gave no answer: {failure}", model.name()))
+                }
+            }
+        }
+        None
+    }
+
+    /// What `plan` would send first.
+    pub fn first_request(&self, model: &Model) -> Result<Request, Failure> {
+        let mut thread = Thread::new(model, None, None);
+        let (ask, shape) = self.next_ask(&thread, Stage::FirstLook)?;
+        self.request(&mut thread, &Ask { schema: &shaped(shape.as_ref()), ..ask })
+    }
+
+    async fn open(
+        &mut self,
+        model: &'a Model,
+        topic: Option<(&'static str, &str)>,
+    ) -> Option<Thread<'a>> {
+        self.file_reads();
+        let notice = match (model.resting(), model.key().await) {
+            (None, Ok(key)) => return Some(Thread::new(model, key, topic)),
+            (Some(why), _) => format!("{} was passed over: {why}", model.name()),
+            (_, Err(why)) => {
+                self.planners.health.report(PartKind::Model, model.name(), PartState::Off, &why);
+                format!("{} was not asked: {why}", model.provider())
+            }
+        };
+        self.notices.push(notice);
+        None
+    }
+
+    /// The ask of a stage, and the shape of the plan that it wants, if it wants one.
+    fn next_ask(
+        &self,
+        thread: &Thread,
+        stage: Stage,
+    ) -> Result<(Ask<'static>, Option<PlanShape>), Failure> {
+        let together = thread.model.settings.tools_with_schema == Some(true);
+        let may_read = matches!(stage, Stage::FirstLook | Stage::Reading);
+        let functions = if may_read { self.functions(thread) } else { Vec::new() };
+        let may_ask_for_more = stage == Stage::FirstLook && !together && !functions.is_empty();
+        let functions = if may_ask_for_more { Vec::new() } else { functions };
+        let reads = match may_ask_for_more {
+            true => "on request",
+            false if functions.is_empty() => "none",
+            false => "offered",
+        };
+        let (purpose, share) = match stage {
+            Stage::FirstLook => ("plan", Share::FirstLook),
+            Stage::Reading => ("read", Share::Reads),
+            Stage::Concluding => ("plan", Share::Plan),
+            Stage::Repairing => ("repair", Share::Plan),
+        };
+        let system = self.planners.prompts.render("plan.md", json!({ "reads": reads }))?;
+        let shape = (stage != Stage::Reading || together)
+            .then(|| PlanShape { citable: self.citable(), may_ask_for_more });
+        Ok((Ask { purpose, share, system, functions, schema: &|_, _| None }, shape))
+    }
+
+    async fn plan_with(&mut self, thread: &mut Thread<'_>) -> Result<Proposal, Failure> {
+        let mut first_look = None;
+        let (mut draft, reply) = match (self.converse(thread, &mut first_look).await, first_look) {
+            (Ok(concluded), _) => concluded,
+            (Err(failure), Some(first_look)) => {
+                self.notices.push(format!(
+                    "The model wanted more evidence, but {failure}; this is its first look"
+                ));
+                first_look
+            }
+            (Err(failure), None) => return Err(failure),
+        };
+        thread.grounds.check_plan(&mut draft.text, &draft.steps);
+        if draft.text.hypotheses.is_empty() && draft.text.look_at.is_empty() {
+            draft.text.look_at = runbook::leads(&self.case);
+        }
+        let model = SafeText::from(reply.model.as_deref().unwrap_or(thread.model.name())).cut(100);
+        if let Some(time) = reply.retires {
+            self.notices.push(format!("{model} retires at {time}; name another under [model]"));
+        }
+        let planner = Planner::Model { provider: thread.model.provider().into(), model };
+        Ok(Proposal { planner, text: draft.text, steps: draft.steps })
+    }
+
+    /// Ends, since each pass uses up a round of reads or moves to a later stage.
+    async fn converse(
+        &mut self,
+        thread: &mut Thread<'_>,
+        first_look: &mut Option<(Draft, Reply)>,
+    ) -> Result<(Draft, Reply), Failure> {
+        let prompts = &self.planners.prompts;
+        let mut stage = Stage::FirstLook;
+        loop {
+            let (ask, shape) = self.next_ask(thread, stage)?;
+            let reply = self.ask(thread, &Ask { schema: &shaped(shape.as_ref()), ..ask }).await?;
+            let may_read =
+                matches!(stage, Stage::FirstLook | Stage::Reading) && self.budget.has_round();
+            if !reply.calls.is_empty() && may_read {
+                self.serve(thread, reply).await;
+                stage = Stage::Reading;
+                if self.functions(thread).is_empty() {
+                    self.notices.push("The model's reads were stopped at their limit".into());
+                    stage = conclude(thread, prompts.render("conclude.md", ())?);
+                }
+                continue;
+            }
+            // Calls that get no result must not be sent back.
+            let is_whole = reply.ending == Some(Ending::Complete) && reply.calls.is_empty();
+            let turn = Some(reply.turn.clone()).filter(|_| is_whole && !reply.text.is_empty());
+            let parsed = match is_whole {
+                true => reply::plan(&reply.text),
+                false if reply.calls.is_empty() => {
+                    Err("it ran past the limit on output tokens".into())
+                }
+                false => Err("it calls a function, and no more reads are allowed".into()),
+            };
+            let instruction = match (parsed, stage) {
+                _ if shape.is_none() => {
+                    stage = conclude(thread, prompts.render("conclude.md", ())?);
+                    continue;
+                }
+                (Ok(draft), Stage::FirstLook)
+                    if draft.needs_more && !self.functions(thread).is_empty() =>
+                {
+                    (*first_look, stage) = (Some((draft, reply)), Stage::Reading);
+                    prompts.render("read.md", ())?
+                }
+                (Ok(draft), _) => return Ok((draft, reply)),
+                (Err(problem), Stage::Repairing) => {
+                    let reason = format!("its reply was unusable twice: {problem}");
+                    self.planners.health.report(
+                        PartKind::Model,
+                        thread.model.name(),
+                        PartState::Down,
+                        &reason,
+                    );
+                    return Err(Failure::new(reason));
+                }
+                (Err(problem), _) => {
+                    self.notices.push(format!(
+                        "{} was asked to repair its reply: {problem}",
+                        thread.model.name()
+                    ));
+                    stage = Stage::Repairing;
+                    prompts.render("repair.md", json!({ "problem": problem }))?
+                }
+            };
+            thread.rounds.push(Round { turn, results: Vec::new(), instruction: Some(instruction) });
+        }
+    }
+
+    fn needs_review(&self, steps: &[Step]) -> bool {
+        let mut risky = self.case.tools.iter().filter(|offered| offered.rule.risk > Risk::Low);
+        self.planners.settings.review
+            && risky.any(|offered| steps.iter().any(|step| step.call.tool == offered.rule.tool))
+    }
+
+    /// A fresh conversation, so that the model is not arguing with itself.
+    async fn review(
+        &mut self,
+        planning: &Thread<'_>,
+        proposal: &Proposal,
+    ) -> Result<SecondOpinion, Failure> {
+        self.file_reads();
+        let plan = describe(proposal);
+        let mut thread = Thread::new(planning.model, planning.key.clone(), Some(("plan", &plan)));
+        thread.context_tokens = planning.context_tokens;
+        let ask = Ask {
+            purpose: "review",
+            share: Share::Review,
+            system: self.planners.prompts.render("review.md", ())?,
+            functions: Vec::new(),
+            schema: &|_, _| Some(schema::review()),
+        };
+        let reply = self.ask(&mut thread, &ask).await?;
+        let opinion = reply::review(&reply.text)
+            .map_err(|problem| Failure::new(format!("the review was unusable: {problem}")))?;
+        let checked = |reason: SafeText| thread.grounds.check_answer(&reason).into();
+        Ok(match opinion {
+            SecondOpinion::Agrees(reason) => SecondOpinion::Agrees(checked(reason)),
+            SecondOpinion::Objects(reason) => SecondOpinion::Objects(checked(reason)),
+            SecondOpinion::Unreviewed(_) => opinion,
+        })
+    }
+
+    async fn answer_with(&mut self, thread: &mut Thread<'_>) -> Result<String, Failure> {
+        loop {
+            let functions = self.functions(thread);
+            let may_read = !functions.is_empty();
+            let ask = Ask {
+                purpose: "answer",
+                share: if may_read { Share::Reads } else { Share::Plan },
+                system: self.planners.prompts.render("answer.md", ())?,
+                functions,
+                schema: &|_, _| None,
+            };
+            let reply = self.ask(thread, &ask).await?;
+            let cut = if reply.ending == Some(Ending::OutOfTokens) { " (cut off)" } else { "" };
+            match reply::without_thinking(&reply.text) {
+                _ if may_read && !reply.calls.is_empty() => self.serve(thread, reply).await,
+                "" => return Err(Failure::new("its answer was empty")),
+                answer => return Ok(thread.grounds.check_answer(answer) + cut),
+            }
+        }
+    }
+}
+
+fn shaped(shape: Option<&PlanShape>) -> impl Fn(&Case, usize) -> Option<Value> {
+    move |case, output_tokens| Some(schema::plan(case, shape?, output_tokens))
+}
+
+fn conclude(thread: &mut Thread, instruction: String) -> Stage {
+    if let Some(last) = thread.rounds.last_mut() {
+        last.instruction = Some(instruction);
+    }
+    Stage::Concluding
+}
+
+/// A plan as its reviewer reads it. Arguments are whole, since they are what would run.
+fn describe(Proposal { text, steps, .. }: &Proposal) -> String {
+    let mut lines = vec![text.summary.to_string()];
+    if let Some(likeliest) = text.hypotheses.first() {
+        lines.push(format!("Cause ({} confidence): {}", likeliest.confidence, likeliest.cause));
+        lines.extend(likeliest.supporting.iter().map(|claim| {
+            let doubt = claim.unsupported.iter().map(|doubt| format!(" (unsupported: {doubt})"));
+            format!("- {} {}{}", claim.text, json!(claim.citations), doubt.collect::<String>())
+        }));
+    }
+    lines.extend((1..).zip(steps).map(|(number, Step { call, rationale, .. })| {
+        format!("Action {number}: {} {}. {}", call.tool, json!(call.args), rationale.reason)
+    }));
+    lines.join("\n")
+}

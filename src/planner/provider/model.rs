@@ -1,0 +1,235 @@
+//! A configured model: its key, its connection, and whether it has asked to be left alone.
+
+use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use url::Url;
+
+use super::stream::Documents;
+use super::{
+    Ending, Failure, InOrder, Remedy, Reply, Request, count, estimate_tokens, gemini, openai,
+};
+use crate::config::key::{FoundKey, KeyPlaces};
+use crate::knowledge::remote::{ModelClient, api_url};
+use crate::planner::settings::ModelSettings;
+use crate::text::REDACTED;
+
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// A locked keyring waits for a password that nobody may be there to type.
+const KEYRING_PATIENCE: Duration = Duration::from_secs(3);
+/// After a timeout, so that the next incident does not wait as long for its fallback.
+const SILENCE_REST: Duration = Duration::from_secs(30);
+
+pub struct Model {
+    pub settings: ModelSettings,
+    url: Url,
+    places: KeyPlaces,
+    stored_key: OnceLock<FoundKey>,
+    client: ModelClient,
+    /// Until when it is sent nothing, and why.
+    rest: Mutex<Option<(Instant, String)>>,
+}
+
+impl Model {
+    pub fn new(settings: ModelSettings, folder: &Path) -> Result<Self, url::ParseError> {
+        let url = match settings.is_gemini() {
+            true => gemini::url(&settings).parse()?,
+            false => api_url(settings.base_url(), "chat/completions")?,
+        };
+        Ok(Self {
+            url,
+            places: settings.key_places(folder),
+            settings,
+            stored_key: OnceLock::new(),
+            client: ModelClient::default(),
+            rest: Mutex::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.settings.name()
+    }
+
+    pub fn provider(&self) -> &'static str {
+        if self.settings.is_gemini() { "Gemini" } else { "OpenAI-compatible" }
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// Whether a key is at hand without asking the keyring.
+    pub fn has_key(&self) -> bool {
+        self.stored_key.get().is_some() || matches!(self.places.find_without_keyring(), Ok(Some(_)))
+    }
+
+    /// Looked up each time, so that a key stored or rotated meanwhile takes effect.
+    pub async fn key(&self) -> Result<Option<FoundKey>, String> {
+        if let Some(found) = self.places.find_without_keyring()?.or(self.stored_key.get().cloned())
+        {
+            return Ok(Some(found));
+        }
+        // A thread of its own, since the runtime would wait for a blocking task at exit.
+        let (sender, answer) = tokio::sync::oneshot::channel();
+        let places = self.places.clone();
+        std::thread::spawn(move || _ = sender.send(places.find()));
+        match (tokio::time::timeout(KEYRING_PATIENCE, answer).await, &self.places.variable) {
+            (Ok(Ok(Ok(Some(found)))), _) => Ok(Some(self.stored_key.get_or_init(|| found).clone())),
+            (_, Some(name)) => Err(format!("there is no key; set {name} or run `guardian auth`")),
+            (_, None) => Ok(None),
+        }
+    }
+
+    pub fn rest(&self, time: Duration, reason: &str) {
+        let rest = (Instant::now() + time, reason.to_owned());
+        *self.rest.lock().unwrap_or_else(PoisonError::into_inner) = Some(rest);
+    }
+
+    /// Why it must not be asked now.
+    pub fn resting(&self) -> Option<String> {
+        let (until, reason) = self.rest.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+        let left = until.checked_duration_since(Instant::now())?;
+        Some(format!("{reason}; it is not asked for another {}s", left.as_secs() + 1))
+    }
+
+    fn document(&self, request: &Request) -> Value {
+        match self.settings.is_gemini() {
+            true => gemini::body(&self.settings, request),
+            false => openai::body(&self.settings, request),
+        }
+    }
+
+    pub fn body(&self, request: &Request) -> String {
+        serde_json::to_string(&InOrder(&self.document(request), None)).unwrap_or_default()
+    }
+
+    /// Local servers turn the schema into a grammar, so it takes none of the context.
+    pub fn input_tokens(&self, request: &Request) -> usize {
+        let schema = request.schema.clone().filter(|_| self.settings.is_gemini());
+        let frame =
+            Request { schema, system: String::new(), prompt: String::new(), ..request.clone() };
+        [&request.system, &request.prompt, &self.body(&frame)]
+            .map(|t| estimate_tokens(t))
+            .iter()
+            .sum()
+    }
+
+    /// All of a request but its key, with the two long texts unescaped for reading.
+    pub fn transcript(&self, request: &Request) -> String {
+        let (system, prompt) = ("(system, above)".into(), "(user, above)".into());
+        format!(
+            "POST {}{}\n{} bytes, at most about {} tokens\n\n=== system\n{}\n\n=== user\n{}\n\n=== body\n{}\n",
+            self.url.origin().ascii_serialization(),
+            &self.url[url::Position::BeforePath..],
+            self.body(request).len(),
+            self.input_tokens(request),
+            request.system,
+            request.prompt,
+            self.body(&Request { system, prompt, ..request.clone() }),
+        )
+    }
+
+    /// Sends the request once. `reply` keeps whatever came, and `watch` sees its text grow.
+    pub async fn send(
+        &self,
+        request: &Request,
+        key: Option<&FoundKey>,
+        reply: &mut Reply,
+        watch: &(dyn Fn(&str) + Sync),
+    ) -> Result<(), Failure> {
+        let limit = self.settings.timeout();
+        let exchange = self.exchange(request, key, reply, watch);
+        let Ok(outcome) = tokio::time::timeout(limit.duration(), exchange).await else {
+            let reason = format!("it did not answer within {limit}");
+            return Err(Failure::midway(reason, Remedy::Wait(SILENCE_REST)));
+        };
+        // Some servers quote the key that they refuse.
+        outcome.map_err(|failure| match key.map(|key| key.secret.expose_secret()) {
+            Some(key) if key.len() > 4 => {
+                Failure { reason: failure.reason.replace(key, REDACTED), ..failure }
+            }
+            _ => failure,
+        })
+    }
+
+    async fn exchange(
+        &self,
+        request: &Request,
+        key: Option<&FoundKey>,
+        reply: &mut Reply,
+        watch: &(dyn Fn(&str) + Sync),
+    ) -> Result<(), Failure> {
+        let mut response = self.post(request, key).await?;
+        let absorb = if self.settings.is_gemini() { gemini::absorb } else { openai::absorb };
+        let (mut documents, mut received, mut is_understood) = (Documents::default(), 0, false);
+        loop {
+            let bytes = response.chunk().await.ok().flatten();
+            for chunk in documents.push(bytes.as_deref().unwrap_or(b"\n")) {
+                if let Some(error) = chunk.get("error").filter(|error| !error.is_null()) {
+                    let status = u16::try_from(count(&error["code"])).ok().filter(|code| *code > 0);
+                    let failure = Failure::refusal(status.unwrap_or(500), None, &chunk);
+                    return Err(Failure { was_charged: true, ..failure });
+                }
+                is_understood = true;
+                absorb(reply, &chunk);
+            }
+            watch(&reply.text);
+            let Some(bytes) = bytes else { break };
+            received += bytes.len();
+            // No token is this long, so the server is ignoring the limit.
+            if received > MAX_REPLY_BYTES || reply.text.len() > request.output_tokens * 16 {
+                return Err(Failure::midway("its reply ran past the limit", Remedy::None));
+            }
+        }
+        if !self.settings.is_gemini() {
+            openai::finish(reply);
+        }
+        match &reply.ending {
+            Some(Ending::Complete | Ending::OutOfTokens) => Ok(()),
+            Some(Ending::Stopped(reason)) => Err(Failure::midway(reason, Remedy::None)),
+            None if is_understood => Err(Failure::midway("its reply was cut off", Remedy::Retry)),
+            None => Err(Failure::new("its reply is empty or not a model's; check base_url")),
+        }
+    }
+
+    async fn post(
+        &self,
+        request: &Request,
+        key: Option<&FoundKey>,
+    ) -> Result<reqwest::Response, Failure> {
+        let unreachable = |error: reqwest::Error| {
+            let origin = self.url.origin().ascii_serialization();
+            Failure::new(format!("cannot reach {origin}: {}", anyhow!(error).root_cause()))
+        };
+        let mut post = self.client.post(self.url.clone()).await.map_err(unreachable)?;
+        if let Some(key) = key.map(|key| key.secret.expose_secret()) {
+            post = match HeaderValue::from_str(key) {
+                Ok(mut value) if self.settings.is_gemini() => {
+                    value.set_sensitive(true);
+                    post.header("x-goog-api-key", value)
+                }
+                _ => post.bearer_auth(key),
+            };
+        }
+        let post = post.header(CONTENT_TYPE, "application/json").body(self.body(request));
+        let mut response = post.send().await.map_err(unreachable)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(bytes)) = response.chunk().await
+        {
+            body.extend_from_slice(&bytes);
+        }
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        Err(Failure::refusal(response.status().as_u16(), retry_after, &body))
+    }
+}
