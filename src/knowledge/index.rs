@@ -15,14 +15,14 @@ use crate::incident::IncidentId;
 use crate::text::digest;
 
 /// Another version's tables are dropped rather than migrated.
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
 // Erasing an incident must leave none of its words in free pages or old index segments.
 const SCHEMA: &str = "
     DROP TABLE IF EXISTS passages; DROP TABLE IF EXISTS vectors; DROP TABLE IF EXISTS words;
     CREATE TABLE passages (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, incident INTEGER, seq INTEGER, digest TEXT, json TEXT);
-    CREATE INDEX passages_by_incident ON passages (incident, seq);
+        id INTEGER PRIMARY KEY AUTOINCREMENT, incident INTEGER, as_of INTEGER, digest TEXT, json TEXT);
+    CREATE INDEX passages_by_incident ON passages (incident, as_of);
     CREATE TABLE vectors (id INTEGER PRIMARY KEY, model TEXT, vector BLOB);
     CREATE VIRTUAL TABLE words USING fts5(title, text, tokenize = 'porter unicode61');
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
@@ -32,7 +32,10 @@ const SCHEMA: &str = "
 
 pub type PassageId = i64;
 
-pub struct Index(Connection);
+pub struct Index {
+    connection: Connection,
+    data_version: i64,
+}
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
@@ -40,9 +43,7 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
 }
 
 impl Index {
-    /// With no path, it lives in memory.
-    pub fn open(path: Option<&Path>) -> Result<Self> {
-        let Some(path) = path else { return Self::prepare(Connection::open_in_memory()?) };
+    pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
             if !path.exists() {
@@ -63,8 +64,8 @@ impl Index {
             connection
                 .query_row("PRAGMA user_version", [], |row| Ok(VERSION == row.get::<_, i64>(0)?))
         };
-        let mut index = Self(connection);
-        if !is_current(&index.0)? {
+        let mut index = Self { connection, data_version: 0 };
+        if !is_current(&index.connection)? {
             let change = index.begin()?;
             if !is_current(&change)? {
                 change.execute_batch(&format!("{SCHEMA} PRAGMA user_version = {VERSION};"))?;
@@ -74,23 +75,35 @@ impl Index {
         Ok(index)
     }
 
-    fn begin(&mut self) -> rusqlite::Result<Transaction<'_>> {
-        self.0.transaction_with_behavior(TransactionBehavior::Immediate)
+    /// Since this was last asked.
+    pub fn was_changed_elsewhere(&mut self) -> Result<bool> {
+        let version = self.connection.query_row("PRAGMA data_version", [], |row| row.get(0))?;
+        Ok(std::mem::replace(&mut self.data_version, version) != version)
     }
 
-    /// Replaces what is known of an incident, as of its event `seq`.
-    pub fn put_incident(&mut self, id: IncidentId, seq: u64, new: Option<&Passage>) -> Result<()> {
+    fn begin(&mut self) -> rusqlite::Result<Transaction<'_>> {
+        self.connection.transaction_with_behavior(TransactionBehavior::Immediate)
+    }
+
+    /// Replaces what is known of an incident, as of a time in milliseconds.
+    pub fn put_incident(
+        &mut self,
+        id: IncidentId,
+        as_of: i64,
+        new: Option<&Passage>,
+    ) -> Result<()> {
         let change = self.begin()?;
         change.execute("DELETE FROM passages WHERE incident = ?", [id.0])?;
         if let Some(passage) = new {
-            insert(&change, Some((id, seq)), passage)?;
+            insert(&change, Some((id, as_of)), passage)?;
         }
         Ok(change.commit()?)
     }
 
-    /// Each remembered incident, and the last of its events that was known.
-    pub fn incidents(&self) -> Result<Vec<(IncidentId, u64)>> {
-        let mut query = self.0.prepare("SELECT incident, seq FROM passages WHERE incident > 0")?;
+    /// Each remembered incident, and its `as_of`.
+    pub fn incidents(&self) -> Result<Vec<(IncidentId, i64)>> {
+        let mut query =
+            self.connection.prepare("SELECT incident, as_of FROM passages WHERE incident > 0")?;
         let rows = query.query_map([], |row| Ok((IncidentId(row.get(0)?), row.get(1)?)))?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
@@ -126,7 +139,7 @@ impl Index {
             1 => format!("\"{term}\"*"),
             _ => format!("\"{term}\""),
         });
-        let mut query = self.0.prepare_cached(
+        let mut query = self.connection.prepare_cached(
             "SELECT rowid FROM words WHERE words MATCH ?
              ORDER BY bm25(words, 2.0, 1.0), rowid DESC LIMIT ?",
         )?;
@@ -137,7 +150,8 @@ impl Index {
 
     /// The best passages by cosine. Vectors are stored at unit length.
     pub fn nearest(&self, model: &str, to: &[f32], limit: usize) -> Result<Vec<(PassageId, f32)>> {
-        let mut query = self.0.prepare("SELECT id, vector FROM vectors WHERE model = ?")?;
+        let mut query =
+            self.connection.prepare("SELECT id, vector FROM vectors WHERE model = ?")?;
         let rows = query.query_map([model], |row| {
             let (numbers, _) = row.get_ref(1)?.as_blob()?.as_chunks();
             let products = numbers.iter().zip(to).map(|(bytes, x)| f32::from_le_bytes(*bytes) * x);
@@ -150,14 +164,14 @@ impl Index {
     }
 
     pub fn passage(&self, id: PassageId) -> Result<Option<Passage>> {
-        let mut query = self.0.prepare_cached("SELECT json FROM passages WHERE id = ?")?;
+        let mut query = self.connection.prepare_cached("SELECT json FROM passages WHERE id = ?")?;
         let json = query.query_map([id], |row| row.get::<_, String>(0))?.next().transpose()?;
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
     /// Passages that this model has not embedded: runbooks first, then the newest incidents.
     pub fn without_vector(&self, model: &str, limit: usize) -> Result<Vec<(PassageId, String)>> {
-        let mut query = self.0.prepare(
+        let mut query = self.connection.prepare(
             "SELECT id, json FROM passages WHERE id NOT IN (SELECT id FROM vectors WHERE model = ?)
              ORDER BY incident IS NOT NULL, id DESC LIMIT ?",
         )?;
@@ -185,11 +199,11 @@ fn digest_of(passage: &Passage) -> String {
     digest([passage.source.as_str(), &passage.title, &passage.text])
 }
 
-fn insert(change: &Transaction, of: Option<(IncidentId, u64)>, passage: &Passage) -> Result<()> {
-    let (incident, seq) = of.map(|(id, seq)| (id.0, seq)).unzip();
+fn insert(change: &Transaction, of: Option<(IncidentId, i64)>, passage: &Passage) -> Result<()> {
+    let (incident, as_of) = of.map(|(id, as_of)| (id.0, as_of)).unzip();
     change.execute(
-        "INSERT INTO passages (incident, seq, digest, json) VALUES (?, ?, ?, ?)",
-        params![incident, seq, digest_of(passage), serde_json::to_string(passage)?],
+        "INSERT INTO passages (incident, as_of, digest, json) VALUES (?, ?, ?, ?)",
+        params![incident, as_of, digest_of(passage), serde_json::to_string(passage)?],
     )?;
     let title = words(&format!("{} {}", passage.source, passage.title)).join(" ");
     change.execute(

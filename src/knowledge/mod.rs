@@ -45,7 +45,7 @@ pub struct Knowledge(Arc<Shared>);
 
 struct Shared {
     library: Library,
-    path: Option<PathBuf>,
+    path: PathBuf,
     /// With the runbooks that it was last given.
     index: Mutex<Option<(Index, Option<Arc<Shelf>>)>>,
     embedder: Option<Server>,
@@ -55,17 +55,17 @@ struct Shared {
 }
 
 impl Knowledge {
-    /// Relative paths start at `folder`. With no data folder the index lives in memory.
+    /// Relative paths start at `folder`.
     pub fn new(
         settings: &KnowledgeSettings,
         folder: &Path,
-        data_folder: Option<&Path>,
+        data_folder: &Path,
         redactor: Redactor,
     ) -> Self {
         let server = |settings| Server::new(settings, folder);
         Self(Arc::new(Shared {
             library: Library::new(settings.runbooks.iter().map(|path| folder.join(path)).collect()),
-            path: data_folder.map(|data| data.join(INDEX_FILE)),
+            path: data_folder.join(INDEX_FILE),
             index: Mutex::default(),
             embedder: settings.embeddings.as_ref().map(server),
             embedding: tokio::sync::Mutex::default(),
@@ -83,7 +83,7 @@ impl Knowledge {
     pub fn remember(&self, incident: &Incident, evidence: &[Evidence]) -> Result<()> {
         let passage = Precedent::passage(incident, evidence);
         self.0.with_index(None, |index| {
-            index.put_incident(incident.id, incident.seq, passage.as_ref())
+            index.put_incident(incident.id, incident.updated_at.as_millisecond(), passage.as_ref())
         })
     }
 
@@ -92,8 +92,8 @@ impl Knowledge {
         self.0.with_index(None, |index| index.put_incident(id, 0, None))
     }
 
-    /// Blocks. Each remembered incident, and the last of its events that was known.
-    pub fn remembered(&self) -> Result<Vec<(IncidentId, u64)>> {
+    /// Blocks. Each remembered incident, and the millisecond of its last known event.
+    pub fn remembered(&self) -> Result<Vec<(IncidentId, i64)>> {
         self.0.with_index(None, |index| index.incidents())
     }
 
@@ -137,9 +137,13 @@ impl Shared {
         let mut slot = self.index.lock().unwrap_or_else(PoisonError::into_inner);
         let (index, indexed) = match &mut *slot {
             Some(open) => open,
-            closed => closed.insert((Index::open(self.path.as_deref())?, None)),
+            closed => closed.insert((Index::open(&self.path)?, None)),
         };
         let result = (|| {
+            // Another process may have put the runbooks of another config there.
+            if index.was_changed_elsewhere()? {
+                *indexed = None;
+            }
             let is_new =
                 |new: &Arc<Shelf>| indexed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, new));
             if let Some(shelf) = shelf.filter(is_new) {
@@ -150,11 +154,9 @@ impl Shared {
             }
             work(index)
         })();
-        if let Some(path) = &self.path
-            && result.as_ref().is_err_and(index::is_damage)
-        {
+        if result.as_ref().is_err_and(index::is_damage) {
             *slot = None;
-            std::fs::remove_file(path)?;
+            std::fs::remove_file(&self.path)?;
         }
         result
     }

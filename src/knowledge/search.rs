@@ -109,7 +109,8 @@ impl Knowledge {
     /// Embeds every passage that lacks a vector, storing each batch as it comes.
     pub async fn embed_pending(&self) -> Result<()> {
         let Some(embedder) = &self.0.embedder else { return Ok(()) };
-        let _alone = self.0.embedding.lock().await;
+        // Whoever is at it already will finish it, and a plan must not wait for a long backlog.
+        let Ok(_alone) = self.0.embedding.try_lock() else { return Ok(()) };
         loop {
             let model = model_of(embedder);
             let pending = self.on_index(move |index| index.without_vector(&model, EMBEDDING_BATCH));

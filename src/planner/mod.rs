@@ -16,6 +16,7 @@ mod schema;
 mod settings;
 mod steps;
 mod thread;
+mod tools;
 mod tried;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -27,6 +28,7 @@ use anyhow::Result;
 
 pub use case::{Case, Desk, OfferedTool};
 pub use settings::{ModelSettings, PlanningSettings};
+pub use tools::EvidenceTools;
 
 use self::budget::Budget;
 use self::inquest::Inquest;
@@ -67,12 +69,7 @@ impl Planners {
             is_named: config.model.is_named(),
             settings: config.planning.clone(),
             prompts: Prompts::load(prompts.as_deref())?,
-            knowledge: Knowledge::new(
-                &config.knowledge,
-                &config.folder,
-                Some(folder),
-                config.redactor(),
-            ),
+            knowledge: Knowledge::new(&config.knowledge, &config.folder, folder, config.redactor()),
             redactor: config.redactor(),
             health,
             started: Mutex::default(),
@@ -158,7 +155,25 @@ impl Planners {
     }
 
     /// What the next planning request would send. It sends nothing to the model.
-    pub async fn preview(&self, case: &Case, desk: &dyn Desk) -> SafeText {
+    pub async fn preview(&self, case: &Case) -> SafeText {
+        struct Idle;
+        impl Desk for Idle {
+            fn progress(&self, _: SafeText) {}
+            fn record_call(
+                &self,
+                _: crate::incident::ModelCall,
+                _: crate::incident::Exchange,
+            ) -> futures::future::BoxFuture<'_, ()> {
+                Box::pin(async {})
+            }
+            fn record_finding(
+                &self,
+                _: Finding,
+            ) -> futures::future::BoxFuture<'_, Option<crate::incident::EvidenceId>> {
+                Box::pin(async { None })
+            }
+        }
+        let desk = &Idle;
         let Some(model) = self.models.first() else {
             return "Nothing is sent: the model's provider is \"none\".".into();
         };
