@@ -19,6 +19,7 @@ mod policy;
 mod report;
 mod sources;
 mod text;
+mod tui;
 mod workflow;
 
 fn main() -> std::process::ExitCode {

@@ -42,6 +42,7 @@ pub struct Config {
     pub actions: ActionSettings,
     pub verify: VerifySettings,
     pub redaction: RedactionSettings,
+    pub tui: crate::tui::Settings,
     pub model: ModelSettings,
     pub planning: PlanningSettings,
     pub knowledge: KnowledgeSettings,

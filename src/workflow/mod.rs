@@ -33,7 +33,7 @@ use crate::policy::Policy;
 use crate::text::SafeText;
 
 /// The actor of every event that no person caused.
-const ENGINE: &str = "engine";
+pub const ENGINE: &str = "engine";
 
 /// An event that is ready to be stored.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,0 +1,58 @@
+//! Every alert of an incident, however they were grouped.
+
+use super::Scene;
+use super::status::severity_tone;
+use crate::incident::{Incident, TrackedAlert};
+use crate::text::human::{count, counted};
+use crate::tui::line::{Line, line};
+use crate::tui::page::Page;
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::theme::Tone;
+
+pub(super) fn list<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let mut alerts = Vec::from_iter(incident.alerts.values());
+    alerts.sort_by_key(|tracked| (tracked.resolved_at.is_some(), tracked.received_at));
+    let row = move |TrackedAlert { alert, resolved_at, .. }: &&TrackedAlert| {
+        let (tone, state) =
+            if resolved_at.is_some() { (Tone::Good, "resolved") } else { (Tone::Bad, "FIRING") };
+        let labels = alert.content.labels.iter().map(|(name, value)| format!(" {name}={value}"));
+        let shown = Line::default()
+            .cell(severity_tone(alert.severity), alert.severity.priority(), 2)
+            .cell(tone, state, 8)
+            .cell(Tone::Faint, scene.time(alert.started_at), 8)
+            .cell(Tone::Strong, &alert.service, 16)
+            .put(Tone::Text, alert.title())
+            .put(Tone::Faint, String::from_iter(labels));
+        Row::new(shown).keyed(&alert.fingerprint).opens(Page::Alert(alert.fingerprint.clone()))
+    };
+    let all = counted(alerts.len() as u64, "alert");
+    let title = format!(
+        "{all}, {} firing, {} folded",
+        count(incident.firing as u64),
+        counted(incident.repeats, "repeat")
+    );
+    let mut sheet = Sheet::list(title, alerts, row);
+    if scene.app.is_live() {
+        sheet.note = line(
+            Tone::Faint,
+            ":split SERVICE moves its alerts out; :merge INCIDENT joins this to another",
+        );
+    }
+    sheet.filtered(&scene.viewport.query)
+}
+
+pub(super) fn one<'a>(scene: Scene<'a>, incident: &Incident, fingerprint: &str) -> Sheet<'a> {
+    let Some(TrackedAlert { alert, resolved_at, .. }) = incident.alerts.get(fingerprint) else {
+        return scene.saying("This alert is not in the incident now.");
+    };
+    let (mut document, zone) = (scene.document(), &scene.app.look.zone);
+    document.field("Service", &alert.service);
+    document.field("Started", zone.in_full(alert.started_at));
+    document.field("Resolved", resolved_at.map_or("not yet".into(), |at| zone.in_full(at)));
+    document.field("Condition", alert.content.condition.as_deref().unwrap_or_default());
+    document.heading("Annotations");
+    document.pairs(&alert.content.annotations);
+    document.heading("Labels");
+    document.pairs(&alert.content.labels);
+    document.sheet(format!("Alert {}", alert.content.name))
+}

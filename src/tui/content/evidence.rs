@@ -1,0 +1,166 @@
+//! Which evidence a pane shows, and what it says when there is none. A source that failed is never
+//! made to look like one that found nothing.
+
+use super::{Scene, logs, metrics, reasoning, service, suspects, trace};
+use crate::incident::{Attachment, Evidence, EvidenceKind, EvidenceSlot, Incident};
+use crate::text::human::millis;
+use crate::tui::command::Move;
+use crate::tui::line::{Line, line};
+use crate::tui::model::App;
+use crate::tui::page::{Detail, Page, Pane};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::shelf::Load;
+use crate::tui::theme::Tone;
+use crate::tui::viewport::Viewport;
+
+fn kind_of(page: &Page) -> Option<EvidenceKind> {
+    match page {
+        Page::Pane(Pane::Logs) => Some(EvidenceKind::Logs),
+        Page::Pane(Pane::Metrics) => Some(EvidenceKind::Metrics),
+        Page::Pane(Pane::Trace) => Some(EvidenceKind::Traces),
+        _ => None,
+    }
+}
+
+/// What this pane could show, its default first.
+pub fn sources_of<'a>(app: &'a App, viewport: &Viewport) -> Vec<&'a EvidenceSlot> {
+    let wanted = kind_of(&viewport.page).zip(app.incident());
+    wanted.map(|(kind, incident)| app.shelf.of_kind(kind, &incident.service)).unwrap_or_default()
+}
+
+/// Whether `/` takes the log filter's language here.
+pub fn shows_patterns(app: &App, viewport: &Viewport) -> bool {
+    match &viewport.page {
+        Page::Stored(seq, Detail::Whole) => matches!(
+            app.shelf.load(*seq),
+            Load::Ready(Attachment::Evidence(evidence)) if matches!(**evidence, Evidence::Logs(_))
+        ),
+        page => *page == Page::Pane(Pane::Logs),
+    }
+}
+
+pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let Scene { app, viewport, width, .. } = scene;
+    let slots = sources_of(app, viewport);
+    let chosen = slots.iter().position(|slot| Some(slot.id) == viewport.source).unwrap_or(0);
+    let Some(slot) = slots.get(chosen) else {
+        let kind = kind_of(&viewport.page).map_or("", EvidenceKind::name);
+        return scene.saying(match incident.gather_wanted {
+            _ if incident.erased => "This incident's content was erased.".to_owned(),
+            Some(_) => format!("Fetching {kind}…"),
+            None if app.is_live() => format!("No source gave {kind} of {}. Add one under [[{kind}]] in the settings; `guardian check` tests it.", incident.service),
+            None => format!("No {kind} were known at this moment."),
+        });
+    };
+    let mut sheet = match (slot.seq, &viewport.page) {
+        (Some(seq), Page::Pane(Pane::Trace)) => loaded(scene, seq, |evidence| match evidence {
+            Evidence::Traces(traces) => Some(trace::pane(scene, seq, traces)),
+            _ => None,
+        }),
+        (Some(seq), _) => stored(scene, seq, &Detail::Whole),
+        (None, _) => Sheet::new("", 0, |_| Row::default()),
+    };
+    let problems = slots.iter().filter_map(|slot| Some((slot, slot.content.problem.as_ref()?)));
+    let problems =
+        problems.filter(|(other, _)| other.subject == slot.subject).flat_map(|(slot, problem)| {
+            let lines = line(Tone::Warn, format!("! {}: {problem}", slot.source)).wrap(width);
+            lines.into_iter().take(if sheet.len == 0 { usize::MAX } else { 1 })
+        });
+    sheet.head.splice(0..0, Vec::from_iter(problems));
+    sheet.title = line(Tone::Link, format!("[{}] ", slot.id))
+        .put(Tone::Strong, &slot.subject)
+        .space(2)
+        .join(sheet.title);
+    let choice = format!(", {} of {} ({})", chosen + 1, slots.len(), app.key(Move::Source));
+    let source = format!(
+        "{}, {} ago{}",
+        slot.source,
+        scene.since(slot.at),
+        if slots.len() > 1 { &choice } else { "" }
+    );
+    let gap = if sheet.note.is_empty() { 0 } else { 2 };
+    sheet.note = line(Tone::Faint, source).space(gap).join(sheet.note);
+    sheet
+}
+
+/// The evidence of an event, or a part of it.
+pub(super) fn stored<'a>(scene: Scene<'a>, seq: u64, detail: &Detail) -> Sheet<'a> {
+    loaded(scene, seq, |evidence| {
+        Some(match (evidence, detail) {
+            (Evidence::Logs(summary), Detail::Pattern(index)) => {
+                logs::pattern(scene, summary, summary.patterns.get(*index)?)
+            }
+            (Evidence::Logs(summary), Detail::TraceLogs(id)) => {
+                logs::of_trace(scene, seq, summary, id)
+            }
+            (Evidence::Logs(summary), _) => logs::patterns(scene, seq, summary),
+            (Evidence::Metrics(table), Detail::Metric(index)) => {
+                metrics::one(scene, seq, table, table.rows.get(*index)?)
+            }
+            (Evidence::Metrics(table), Detail::Resources { label, value }) => {
+                metrics::resources(scene, table, label, value)
+            }
+            (Evidence::Metrics(table), _) => metrics::table(scene, seq, table),
+            (Evidence::Traces(traces), Detail::Trace(index)) => {
+                trace::one(scene, seq, traces, *index)?
+            }
+            (Evidence::Traces(traces), Detail::Span { trace, row }) => {
+                trace::span(scene, traces.typical.get(*trace)?, *row)?
+            }
+            (Evidence::Traces(traces), _) => trace::ways_in(scene, seq, traces),
+            (Evidence::Profile(profile), _) => service::page(scene, profile),
+            (Evidence::Suspects(diagnosis), _) => suspects::page(scene, diagnosis),
+            (Evidence::Text(evidence), _) => {
+                let mut document = scene.document();
+                document.text(Tone::Text, &evidence.text);
+                document.sheet(&evidence.title)
+            }
+        })
+    })
+}
+
+fn loaded<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    show: impl FnOnce(&'a Evidence) -> Option<Sheet<'a>>,
+) -> Sheet<'a> {
+    match scene.app.shelf.load(seq) {
+        Load::Pending => scene.saying("Loading…"),
+        Load::Erased => scene.saying("This content was erased."),
+        Load::Failed(why) => {
+            Sheet::saying(Tone::Bad, format!("It could not be loaded: {why}"), scene.width)
+        }
+        Load::Ready(Attachment::Exchange(exchange)) => reasoning::exchange(scene, exchange),
+        Load::Ready(Attachment::Evidence(evidence)) => {
+            show(evidence).unwrap_or_else(|| scene.saying("The evidence has no such part."))
+        }
+    }
+}
+
+pub(super) fn list(scene: Scene) -> Sheet {
+    let row = move |slot: &&EvidenceSlot| {
+        let content = &slot.content;
+        let first = Line::default()
+            .cell(Tone::Link, format!("[{}]", slot.id), 5)
+            .cell(Tone::Strong, slot.kind.name(), 9)
+            .cell(Tone::Text, &slot.subject, 16)
+            .put(Tone::Text, &content.headline);
+        let origin = format!(
+            "{}, {} ago, took {}  {}",
+            slot.source,
+            scene.since(slot.at),
+            millis(slot.took_ms as f64),
+            content.query
+        );
+        let mut lines = vec![first, Line::default().space(6).put(Tone::Faint, origin)];
+        let problem = content.problem.iter().map(|problem| line(Tone::Warn, problem));
+        lines.extend(
+            problem.flat_map(|problem| line(Tone::Warn, "    ! ").hang(&problem, scene.width)),
+        );
+        let page = slot.seq.map(|seq| Page::Stored(seq, Detail::Whole));
+        Row { lines, ..Row::default() }.keyed(slot.id).opens(page).copies(&content.query)
+    };
+    let mut sheet = Sheet::list("Evidence", scene.app.shelf.slots.iter().collect(), row);
+    sheet.note = line(Tone::Faint, format!("{} copies the query", scene.app.key(Move::Copy)));
+    sheet.filtered(&scene.viewport.query)
+}

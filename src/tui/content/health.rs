@@ -1,0 +1,92 @@
+//! The state of everything that the engine depends on, and what a screen with no incident says.
+
+use super::Scene;
+use crate::backend::{PartHealth, PartKind, PartState};
+use crate::tui::command::Show;
+use crate::tui::line::{Line, line};
+use crate::tui::sheet::{Document, Row, Sheet};
+use crate::tui::theme::Tone;
+
+pub fn condition(state: PartState) -> (Tone, &'static str) {
+    match state {
+        PartState::Ok => (Tone::Good, "ok"),
+        PartState::Down => (Tone::Bad, "DOWN"),
+        PartState::Off => (Tone::Faint, "off"),
+        PartState::Untried => (Tone::Faint, "untried"),
+    }
+}
+
+fn part(scene: Scene, part: &PartHealth) -> Row {
+    let kind = match part.kind {
+        PartKind::Journal => "journal",
+        PartKind::Alerts => "alerts",
+        PartKind::Source => "source",
+        PartKind::Model => "model",
+        PartKind::Mcp => "mcp",
+    };
+    let (tone, word) = condition(part.state);
+    let start = Line::default()
+        .cell(Tone::Faint, kind, 9)
+        .cell(Tone::Strong, &part.name, 20)
+        .cell(tone, word, 8);
+    let last = part.last_ok.map(|at| format!("last ok {} ago  ", scene.since(at)));
+    let detail = line(Tone::Faint, last.unwrap_or_default())
+        .put(Tone::Text, part.detail.as_deref().unwrap_or_default());
+    Row::prose(start.hang(&detail, scene.width)).keyed((kind, &part.name))
+}
+
+fn link(scene: Scene) -> Document {
+    let mut document = scene.document();
+    if let Some((since, why)) = &scene.app.stale {
+        document.text(
+            Tone::Bad,
+            format!("Out of touch with the engine for {}: {why}", scene.since(*since)),
+        );
+    }
+    document
+}
+
+pub(super) fn page(scene: Scene) -> Sheet {
+    let mut document = link(scene);
+    if let Some(status) = &scene.app.status {
+        document.field(
+            "You",
+            format!("{} ({})", status.user, if status.may_decide { "approver" } else { "viewer" }),
+        );
+        document.field("Watching", status.watching.join(", "));
+        document.field("Address", status.address.as_deref().unwrap_or_default());
+        document.heading("Connections; `guardian check` says how to mend one");
+        status.parts.iter().for_each(|one| document.push(part(scene, one)));
+    }
+    document.sheet("Health")
+}
+
+pub(super) fn welcome(scene: Scene) -> Sheet {
+    let (app, mut document) = (scene.app, link(scene));
+    let Some(status) = &app.status else {
+        document.text(Tone::Faint, "Connecting to the engine…");
+        return document.sheet("");
+    };
+    document
+        .text(Tone::Strong, "All quiet. When an alert fires, its evidence and a plan appear here.");
+    if let Some(address) = &status.address {
+        document.field("Webhook", format!("POST {}/v1/alerts", address.trim_end_matches('/')));
+    }
+    document.field(
+        "Meanwhile",
+        format!(
+            "{} lists the keys; {} replays a past incident",
+            app.key(Show::Help),
+            app.key(Show::History)
+        ),
+    );
+    if status.parts.iter().all(|part| !matches!(part.kind, PartKind::Source | PartKind::Mcp)) {
+        document.field(
+            "New here?",
+            "`guardian demo` shows the whole loop; `guardian init` connects your stack",
+        );
+    }
+    let down = status.parts.iter().filter(|part| part.state == PartState::Down);
+    down.for_each(|one| document.push(part(scene, one)));
+    document.sheet("")
+}

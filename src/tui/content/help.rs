@@ -1,0 +1,33 @@
+//! The keys, from the table that dispatches them.
+
+use super::Scene;
+use crate::tui::command::Command;
+use crate::tui::line::{Line, line};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::theme::Tone;
+
+pub(super) fn page(scene: Scene) -> Sheet {
+    let mut document = scene.document();
+    let mut group = "";
+    for (entry, keys) in scene.app.look.settings.keys.bindings(scene.app.scope()) {
+        let heading = match entry.command {
+            Command::Act(_) => "Decide and steer",
+            Command::Seek(_) => "Replay",
+            Command::Show(_) => "Look",
+            Command::Move(_) => "Get around",
+        };
+        if std::mem::replace(&mut group, heading) != heading {
+            document.heading(heading);
+        }
+        let keys = Vec::from_iter(keys.iter().map(ToString::to_string)).join(" ");
+        let start = Line::default().cell(Tone::Focus, keys, 11).cell(
+            Tone::Faint,
+            format!(":{}", entry.name),
+            18,
+        );
+        document.push(Row::prose(start.hang(&line(Tone::Text, entry.help), scene.width)));
+    }
+    let mut sheet = document.sheet("Keys and commands");
+    sheet.note = line(Tone::Faint, "[tui.keys] in the settings rebinds them");
+    sheet.filtered(&scene.viewport.query)
+}

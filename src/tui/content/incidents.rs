@@ -1,0 +1,87 @@
+//! The incidents in play, and the searchable list of every past one.
+
+use super::Scene;
+use super::status::{phase, severity_tone};
+use crate::incident::{Incident, Summary};
+use crate::text::human::{age, counted};
+use crate::tui::command::Move;
+use crate::tui::line::{Line, line};
+use crate::tui::sheet::{Link, Row, Sheet};
+use crate::tui::theme::Tone;
+
+const ROOM_FOR_ONE_LINE: usize = 64;
+
+pub(super) fn pane(scene: Scene) -> Sheet {
+    let app = scene.app;
+    let incidents = Vec::from_iter(app.order.iter().filter_map(|id| app.board.incidents.get(id)));
+    if incidents.is_empty() {
+        return scene.saying(if app.status.is_some() { "None yet." } else { "Connecting…" });
+    }
+    let open = incidents.iter().filter(|incident| incident.is_open()).count();
+    let home = incidents.iter().position(|incident| Some(incident.id) == app.current);
+    let mut sheet =
+        Sheet::list(format!("{open} open"), incidents, move |incident| row(scene, incident));
+    sheet.home = home.unwrap_or(0);
+    sheet.filtered(&scene.viewport.query)
+}
+
+fn row(scene: Scene, incident: &Incident) -> Row {
+    let severity = incident.severity();
+    let (priority, name) = if incident.is_open() {
+        (severity_tone(severity), Tone::Strong)
+    } else {
+        (Tone::Faint, Tone::Faint)
+    };
+    let start = line(priority, severity.priority()).space(1).put(Tone::Faint, incident.id).space(1);
+    let since = line(Tone::Faint, scene.since(incident.opened_at));
+    let (tone, phase) = phase(incident);
+    let alerts = line(Tone::Faint, counted(incident.alerts.len() as u64, "alert"));
+    let lines = if scene.width >= ROOM_FOR_ONE_LINE {
+        let whole = start
+            .pad(11)
+            .cell(name, &incident.service, 16)
+            .cell(tone, phase, 15)
+            .put(Tone::Text, incident.title());
+        vec![whole.spread(alerts.space(2).join(since), scene.width)]
+    } else {
+        let below = Line::default().space(3).put(tone, phase).put(Tone::Faint, ", ").join(alerts);
+        vec![start.put(name, &incident.service).spread(since, scene.width), below]
+    };
+    Row { lines, ..Row::default() }
+        .keyed(incident.id)
+        .leads(Link::Incident(incident.id))
+        .copies(incident.id)
+}
+
+pub(super) fn history(scene: Scene) -> Sheet {
+    let Some(incidents) = &scene.app.history else { return scene.saying("Loading…") };
+    let cells = |tone, [id, opened, lasted, status, service]: [String; 5]| {
+        let start =
+            Line::default().cell(tone, id, 9).cell(Tone::Faint, opened, 16).figure(tone, lasted, 6);
+        start.space(1).cell(tone, status, 8).cell(tone, service, 16)
+    };
+    let row = move |summary: &&Summary| {
+        let opened = scene.app.look.zone.format(summary.opened_at, "%Y-%m-%d %H:%M");
+        let lasted = summary.resolved_at.map(|end| age(end.duration_since(summary.opened_at)));
+        let start = cells(
+            Tone::Text,
+            [
+                summary.id.to_string(),
+                opened,
+                lasted.unwrap_or_default(),
+                summary.status.to_string(),
+                summary.service.to_string(),
+            ],
+        );
+        let priority = start.put(severity_tone(summary.severity), summary.severity.priority());
+        Row::new(priority.space(1).put(Tone::Text, &summary.title))
+            .keyed(summary.id)
+            .leads(Link::Replay(summary.id))
+    };
+    let mut sheet = Sheet::list("Choose an incident to replay", incidents.iter().collect(), row);
+    sheet.note = line(Tone::Faint, format!("{} searches", scene.app.key(Move::Search)));
+    let names = ["ID", "OPENED", "LASTED", "STATUS", "SERVICE"].map(String::from);
+    sheet
+        .headed([cells(Tone::Faint, names).put(Tone::Faint, "TITLE")])
+        .filtered(&scene.viewport.query)
+}

@@ -1,0 +1,243 @@
+//! Log patterns in the order of their first records, and one pattern down to its raw line.
+
+use super::Scene;
+use super::chart::{Chart, counts, sparkline};
+use super::trace::trace_link;
+use crate::evidence::logs::{Change, Level, LogPattern, LogSummary};
+use crate::text::human::{self, count, millis};
+use crate::tui::line::{Line, line};
+use crate::tui::page::{Detail, Page};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::theme::Tone;
+
+const ROOM_FOR_TREND: usize = 70;
+const ROOM_FOR_GAP: usize = 110;
+const ROOM_FOR_HISTOGRAM: usize = 18;
+const TREND_CELLS: usize = 8;
+
+fn level_tone(level: Option<Level>) -> Tone {
+    match level {
+        Some(Level::Error | Level::Fatal) => Tone::Bad,
+        Some(Level::Warn) => Tone::Warn,
+        Some(Level::Info) | None => Tone::Text,
+        Some(Level::Trace | Level::Debug) => Tone::Faint,
+    }
+}
+
+fn gap(milliseconds: Option<i64>) -> String {
+    milliseconds.map(|gap| format!("+{}", millis(gap as f64))).unwrap_or_default()
+}
+
+pub(super) fn patterns<'a>(scene: Scene<'a>, seq: u64, summary: &'a LogSummary) -> Sheet<'a> {
+    let filter = scene.viewport.filter.as_ref();
+    let kept =
+        |pattern: &LogPattern| filter.is_none_or(|filter| filter.matches_pattern(summary, pattern));
+    let mut sheet = listing(scene, seq, summary, kept);
+    if scene.height >= ROOM_FOR_HISTOGRAM {
+        sheet.head.splice(0..0, overview(scene, summary));
+    }
+    if sheet.len == 0 {
+        let why = if filter.is_some() {
+            "No pattern matches the filter; Esc clears it."
+        } else {
+            "No log record falls in this stretch of time."
+        };
+        sheet.head = line(Tone::Faint, why).wrap(scene.width);
+    }
+    sheet.is_filtered = true;
+    sheet.note = line(Tone::Warn, summary.cut.statements().join("; "));
+    sheet
+}
+
+/// The records of one trace in order where those were fetched, and else the patterns that name it.
+pub(super) fn of_trace<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    summary: &'a LogSummary,
+    id: &str,
+) -> Sheet<'a> {
+    let mut sheet =
+        listing(scene, seq, summary, |pattern| pattern.trace_ids.iter().any(|own| *own == id));
+    sheet.title = line(Tone::Text, format!("Log patterns that name trace {id}"));
+    sheet
+}
+
+fn listing<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    summary: &'a LogSummary,
+    keeps: impl Fn(&LogPattern) -> bool,
+) -> Sheet<'a> {
+    if !summary.timeline.is_empty() {
+        return steps(scene, summary);
+    }
+    let kept =
+        Vec::from_iter(summary.patterns.iter().enumerate().filter(|(_, pattern)| keeps(pattern)));
+    let weight = |pattern: &LogPattern| {
+        let is_news = matches!(pattern.change, Some(Change::New | Change::Surging));
+        (
+            pattern.level >= Some(Level::Warn) && is_news,
+            pattern.level >= Some(Level::Error),
+            is_news,
+        )
+    };
+    let telling = kept.iter().enumerate().rev().max_by_key(|(_, (_, pattern))| weight(pattern));
+    let home = telling.map_or(0, |(place, _)| place);
+    let mut sheet =
+        Sheet::list(summary.headline().replace("->", "→"), kept, move |(index, pattern)| {
+            row(scene, pattern).opens(Page::Stored(seq, Detail::Pattern(*index)))
+        });
+    sheet.home = home;
+    let names =
+        ["FIRST", "GAP", "LVL", "COUNT", "TREND"].map(|name| (Tone::Faint, name.to_owned()));
+    sheet
+        .headed((scene.height > 6).then(|| columns(scene.width, names).put(Tone::Faint, "MESSAGE")))
+}
+
+fn columns(width: usize, [time, gap, level, count, trend]: [(Tone, String); 5]) -> Line {
+    let mut cells =
+        Line::default().cell(time.0, time.1, if width >= ROOM_FOR_GAP { 12 } else { 8 });
+    if width >= ROOM_FOR_GAP {
+        cells = cells.figure(gap.0, gap.1, 7);
+    }
+    cells = cells.cell(level.0, level.1, 3).figure(count.0, count.1, 7);
+    if width >= ROOM_FOR_TREND { cells.cell(trend.0, trend.1, TREND_CELLS) } else { cells }
+}
+
+fn row(scene: Scene, pattern: &LogPattern) -> Row {
+    let tone = level_tone(pattern.level);
+    let format = if scene.width >= ROOM_FOR_GAP { "%H:%M:%S%.3f" } else { "%H:%M:%S" };
+    let start = columns(
+        scene.width,
+        [
+            (
+                Tone::Faint,
+                pattern.first.map(|at| scene.app.look.zone.format(at, format)).unwrap_or_default(),
+            ),
+            (Tone::Faint, gap(pattern.gap_ms)),
+            (tone, pattern.level.map_or("", Level::short).to_owned()),
+            (Tone::Text, count(pattern.count)),
+            (
+                if tone == Tone::Text { Tone::Accent } else { tone },
+                sparkline(&counts(&pattern.buckets), TREND_CELLS),
+            ),
+        ],
+    );
+    let change = match pattern.change {
+        Some(Change::Gone) => line(Tone::Faint, "GONE "),
+        Some(change) => line(Tone::Link, change.name().to_uppercase()).space(1),
+        None => Line::default(),
+    };
+    let mut message = change.join(template(&pattern.template, tone));
+    if let Some(source) = &pattern.source {
+        message = message.space(2).put(Tone::Faint, source);
+    }
+    let lines =
+        if scene.app.wraps { start.hang(&message, scene.width) } else { vec![start.join(message)] };
+    Row { lines, ..Row::default() }
+        .keyed((&pattern.template, pattern.level))
+        .copies(&pattern.example)
+}
+
+fn template(text: &str, tone: Tone) -> Line {
+    let mut parts = text.split("<*>");
+    let first = line(tone, parts.next().unwrap_or_default());
+    parts.fold(first, |shown, part| shown.put(Tone::Faint, "<*>").put(tone, part))
+}
+
+/// The fields that never change, and a histogram of the warnings and errors, or else of everything.
+fn overview(scene: Scene, summary: &LogSummary) -> Vec<Line> {
+    let is_severe = |pattern: &LogPattern| pattern.level >= Some(Level::Warn);
+    let has_severe = summary.patterns.iter().any(is_severe);
+    let mut buckets: Vec<u64> = Vec::new();
+    for pattern in summary.patterns.iter().filter(|pattern| is_severe(pattern) == has_severe) {
+        buckets.resize(buckets.len().max(pattern.buckets.len()), 0);
+        buckets
+            .iter_mut()
+            .zip(&pattern.buckets)
+            .for_each(|(sum, count)| *sum = sum.saturating_add(*count));
+    }
+    let common =
+        Vec::from_iter(summary.common.iter().map(|(name, value)| format!("{name}={value}")));
+    let (tone, name) =
+        if has_severe { (Tone::Bad, "Warnings and errors") } else { (Tone::Accent, "Records") };
+    let always = if common.is_empty() {
+        String::new()
+    } else {
+        format!("   in every record: {}", common.join(" "))
+    };
+    let mut lines = vec![line(Tone::Text, name).put(Tone::Faint, always)];
+    lines.extend(histogram(scene, summary, &buckets, tone));
+    lines
+}
+
+fn histogram(scene: Scene, summary: &LogSummary, buckets: &[u64], tone: Tone) -> Vec<Line> {
+    let Some((from, to)) = summary.first.zip(summary.last).filter(|_| !buckets.is_empty()) else {
+        return Vec::new();
+    };
+    let chart =
+        Chart { values: &counts(buckets), comparison: &[], from, to, tone, show: &human::number };
+    chart.lines(scene, (scene.height / 6).clamp(2, 6))
+}
+
+fn steps<'a>(scene: Scene<'a>, summary: &'a LogSummary) -> Sheet<'a> {
+    Sheet::list("One trace's records, in order", summary.timeline.iter().collect(), move |step| {
+        let tone = level_tone(step.level);
+        let start = Line::default()
+            .cell(
+                Tone::Faint,
+                step.time
+                    .map(|at| scene.app.look.zone.format(at, "%H:%M:%S%.3f"))
+                    .unwrap_or_default(),
+                12,
+            )
+            .figure(if step.slowest { Tone::Warn } else { Tone::Faint }, gap(step.gap_ms), 7)
+            .cell(tone, step.level.map_or("", Level::short), 3)
+            .cell(Tone::Accent, step.service.as_deref().unwrap_or_default(), 12);
+        let slowest = line(Tone::Warn, if step.slowest { "SLOWEST GAP " } else { "" });
+        let page = Page::Text { title: "Log record".into(), text: step.message.clone() };
+        Row::new(start.join(slowest).put(tone, &step.message)).opens(page).copies(&step.message)
+    })
+}
+
+pub(super) fn pattern<'a>(
+    scene: Scene<'a>,
+    summary: &LogSummary,
+    pattern: &LogPattern,
+) -> Sheet<'a> {
+    let (mut document, zone) = (scene.document(), &scene.app.look.zone);
+    let tone = level_tone(pattern.level);
+    document.lines(template(&pattern.template, tone).wrap(scene.width));
+    let before = pattern
+        .baseline_count
+        .map(|before| format!(", {} of them before the onset", count(before)));
+    let change = pattern.change.map(|change| format!(" ({})", change.name()));
+    document.field(
+        "Count",
+        format!(
+            "{}{}{}",
+            count(pattern.count),
+            before.unwrap_or_default(),
+            change.unwrap_or_default()
+        ),
+    );
+    if let Some((first, last)) = pattern.first.zip(pattern.last) {
+        document.field("Seen", format!("{} to {}", zone.in_full(first), zone.time(last)));
+    }
+    document.field("Source", pattern.source.as_deref().unwrap_or_default());
+    document.heading("The first record");
+    document.text(Tone::Text, &pattern.example);
+    document.heading("Commonest values");
+    document.pairs(pattern.variables.iter().map(|variable| {
+        let values =
+            variable.values.iter().map(|one| format!("{} ×{}", one.value, count(one.count)));
+        let values = Vec::from_iter(values.chain(variable.more.then(|| "and others".into())));
+        (if variable.name.is_empty() { "<*>" } else { &variable.name }, values.join(", "))
+    }));
+    document.heading("Traces");
+    pattern.trace_ids.iter().for_each(|id| document.push(trace_link(scene, id)));
+    document.heading("In every record of this log");
+    document.pairs(&summary.common);
+    let tone = if tone == Tone::Text { Tone::Accent } else { tone };
+    document.sheet("Log pattern").headed(histogram(scene, summary, &pattern.buckets, tone))
+}

@@ -1,0 +1,170 @@
+//! A service's metrics as one table, and one metric as a chart with its breakdown.
+
+use super::Scene;
+use super::chart::{Chart, sparkline};
+use crate::evidence::metrics::{Comparison, Jump, MetricRow, MetricTable, Standard};
+use crate::incident::{Evidence, EvidenceKind};
+use crate::tui::line::{Line, line};
+use crate::tui::page::{Detail, Page};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::theme::Tone;
+
+const ROOM_FOR_YESTERDAY: usize = 70;
+const FIGURE: usize = 8;
+const WIDEST_TREND: usize = 40;
+
+/// The name and four figures of a table's row, as far as there is room.
+fn columns(width: usize, name: (Tone, &str), figures: [(Tone, &str); 4]) -> Line {
+    let [now, before, yesterday, change] = figures;
+    let wide = width >= ROOM_FOR_YESTERDAY;
+    let figures = [Some(now), Some(before), wide.then_some(yesterday), Some(change)];
+    let start = Line::default().cell(name.0, name.1, (width / 4).clamp(12, 32));
+    let figure_width = FIGURE + if wide { 2 } else { 0 };
+    figures
+        .into_iter()
+        .flatten()
+        .fold(start, |row, (tone, text)| row.figure(tone, text, figure_width))
+}
+
+fn heading(width: usize, name: &str) -> Line {
+    let figures = ["NOW", "BEFORE", "YESTERDAY", "CHANGE"].map(|name| (Tone::Faint, name));
+    columns(width, (Tone::Faint, name), figures)
+}
+
+fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f64>]) -> Line {
+    let Comparison { now, baseline, yesterday, change, is_notable, .. } = figures;
+    let (strong, loud) =
+        if *is_notable { (Tone::Strong, Tone::Bad) } else { (Tone::Text, Tone::Faint) };
+    let change = if change.value.is_some() { &change.text } else { "" };
+    let row = columns(
+        width,
+        (strong, name),
+        [
+            (strong, &now.text),
+            (Tone::Faint, &baseline.text),
+            (Tone::Faint, &yesterday.text),
+            (loud, change),
+        ],
+    );
+    let row = row.put(Tone::Bad, if *is_notable { "!" } else { " " });
+    let room = width.saturating_sub(row.width()).min(WIDEST_TREND);
+    row.put(if *is_notable { Tone::Bad } else { Tone::Accent }, sparkline(trend, room))
+}
+
+pub(super) fn table<'a>(scene: Scene<'a>, seq: u64, table: &'a MetricTable) -> Sheet<'a> {
+    let mut rows = Vec::from_iter(table.rows.iter().enumerate());
+    rows.sort_by_key(|(_, row)| {
+        (!row.has_data(), row.standard.is_none() && !row.figures.is_notable)
+    });
+    let mut sheet = Sheet::list("", rows, move |(index, row)| {
+        let shown = match row.has_data() {
+            true => comparison(scene.width, &row.name, &row.figures, &row.trend.values),
+            false => columns(
+                scene.width,
+                (Tone::Faint, &row.name),
+                ["no data", "", "", ""].map(|text| (Tone::Faint, text)),
+            ),
+        };
+        Row::new(shown).keyed(&row.name).opens(Page::Stored(seq, Detail::Metric(*index)))
+    });
+    if scene.viewport.page.attachment().is_some() {
+        sheet.title = line(Tone::Text, format!("Metrics of {}", table.service));
+    }
+    sheet.note = line(Tone::Warn, table.notes.join("; "));
+    sheet.headed([heading(scene.width, "")]).filtered(&scene.viewport.query)
+}
+
+pub(super) fn one<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    table: &MetricTable,
+    row: &MetricRow,
+) -> Sheet<'a> {
+    let mut document = scene.document();
+    let jump = |jump: &Option<Jump>| destination(scene, seq, table, jump.as_ref()?);
+    document.columns(heading(scene.width, ""));
+    document.push(Row::new(comparison(scene.width, &row.name, &row.figures, &row.trend.values)));
+    if let Some((name, page)) = jump(&row.jump) {
+        document.link(name, page);
+    }
+    for parts in row.breakdown.chunk_by(|one, next| one.label == next.label) {
+        document.heading(format!("By {}", parts[0].label));
+        for part in parts {
+            let shown = comparison(scene.width, &part.value, &part.figures, &part.trend);
+            document.push(Row::new(shown).opens(jump(&part.jump).map(|(_, page)| page)));
+        }
+    }
+    document.heading("What it is");
+    document.field("Meaning", &row.meaning);
+    document.field("Formula", &row.formula);
+    document.field("Peak", &row.figures.peak.text);
+    let mut sheet = document.sheet(format!("{} of {}", row.name, table.service));
+    let trend = &row.trend;
+    if let (Some(from), Some(to)) = (trend.times.first(), trend.times.last()) {
+        let tone = if row.figures.is_notable && row.standard != Some(Standard::Requests) {
+            Tone::Bad
+        } else {
+            Tone::Accent
+        };
+        let show = |value| row.unit.show(value);
+        let chart = Chart {
+            values: &trend.values,
+            comparison: &trend.comparison,
+            from: *from,
+            to: table.window.end.max(*to),
+            tone,
+            show: &show,
+        };
+        sheet.head = chart.lines(scene, (scene.height * 2 / 5).min(16));
+        let compared = if trend.compares_with_yesterday {
+            "the same time yesterday"
+        } else {
+            "the baseline before the incident"
+        };
+        sheet.note = line(Tone::Strong, "╌ ").put(Tone::Faint, compared);
+    }
+    sheet
+}
+
+pub(super) fn resources<'a>(
+    scene: Scene<'a>,
+    table: &'a MetricTable,
+    label: &str,
+    value: &str,
+) -> Sheet<'a> {
+    let title = format!("{} where {label} is {value}", table.service);
+    let sheet = Sheet::list(title, table.for_label(label, value), move |(row, part)| {
+        Row::new(comparison(scene.width, &row.name, &part.figures, &part.trend))
+    });
+    sheet.headed([heading(scene.width, "")])
+}
+
+/// What a jump is called and where it leads, if that evidence is at hand.
+fn destination(
+    scene: Scene,
+    seq: u64,
+    table: &MetricTable,
+    jump: &Jump,
+) -> Option<(&'static str, Page)> {
+    let shelf = &scene.app.shelf;
+    let traces = || {
+        let held = shelf.held(EvidenceKind::Traces, &table.service).next()?;
+        let Evidence::Traces(traces) = held.evidence else { return None };
+        Some((held.seq, traces))
+    };
+    Some(match jump {
+        Jump::Resources { label, value } => (
+            "its resources",
+            Page::Stored(seq, Detail::Resources { label: label.clone(), value: value.clone() }),
+        ),
+        Jump::Logs => ("the logs", shelf.page(EvidenceKind::Logs, &table.service)?),
+        Jump::SlowTraces => {
+            ("what slow requests wait on", Page::Stored(traces()?.0, Detail::Whole))
+        }
+        Jump::FailingTraces { code } => {
+            let (seq, traces) = traces()?;
+            let typical = code.as_ref().and_then(|code| traces.position_of_error(code));
+            ("the failing traces", Page::Stored(seq, typical.map_or(Detail::Whole, Detail::Trace)))
+        }
+    })
+}

@@ -1,0 +1,109 @@
+//! What each pane and page says, as a sheet of a given width. Nothing here paints or changes anything.
+
+mod action;
+mod alerts;
+mod chart;
+mod evidence;
+mod handover;
+mod health;
+mod help;
+mod incidents;
+mod json;
+mod logs;
+mod metrics;
+mod plan;
+mod reasoning;
+mod service;
+mod status;
+mod suspects;
+mod timeline;
+mod trace;
+mod waterfall;
+
+use jiff::Timestamp;
+
+pub use self::action::terms;
+pub use self::evidence::{shows_patterns, sources_of};
+pub use self::health::condition;
+pub use self::json::{difference, escape_hidden, highlight, pretty};
+pub use self::status::{needs_a_person, phase, risk_tone, severity_tone, standing};
+pub use self::trace::trace_page;
+pub use self::waterfall::span_id;
+use super::model::App;
+use super::page::{Page, Pane};
+use super::sheet::{Document, Sheet};
+use super::theme::Tone;
+use super::viewport::Viewport;
+use crate::incident::Incident;
+use crate::text::human;
+
+/// What a sheet is made from, and the room that it has.
+#[derive(Clone, Copy)]
+struct Scene<'a> {
+    app: &'a App,
+    viewport: &'a Viewport,
+    width: usize,
+    height: usize,
+}
+
+pub fn sheet<'a>(app: &'a App, viewport: &'a Viewport, width: usize, height: usize) -> Sheet<'a> {
+    let scene = Scene { app, viewport, width, height };
+    match (&viewport.page, app.incident()) {
+        (Page::Pane(Pane::Incidents), _) => incidents::pane(scene),
+        (Page::History, _) => incidents::history(scene),
+        (Page::Help, _) => help::page(scene),
+        (Page::Health, _) => health::page(scene),
+        (Page::Text { title, text }, _) => {
+            let mut document = scene.document();
+            document.text(Tone::Text, text);
+            document.sheet(title)
+        }
+        (Page::Pane(Pane::Plan), None) => health::welcome(scene),
+        (_, None) => scene.saying("This fills once there is an incident."),
+        (Page::Pane(Pane::Logs | Pane::Metrics | Pane::Trace), Some(incident)) => {
+            evidence::pane(scene, incident)
+        }
+        (Page::Pane(Pane::Plan), Some(incident)) => plan::pane(scene, incident),
+        (Page::Pane(Pane::Timeline), _) => timeline::pane(scene),
+        (Page::Pane(Pane::Events), _) => timeline::events(scene),
+        (Page::Suspects, _) => suspects::latest(scene),
+        (Page::Sources, _) => evidence::list(scene),
+        (Page::Alerts, Some(incident)) => alerts::list(scene, incident),
+        (Page::Alert(fingerprint), Some(incident)) => alerts::one(scene, incident, fingerprint),
+        (Page::Reasoning, Some(incident)) => reasoning::page(scene, incident),
+        (Page::Questions, Some(incident)) => reasoning::questions(scene, incident),
+        (Page::Tokens, Some(incident)) => reasoning::tokens(scene, incident),
+        (Page::Action(number), Some(incident)) => action::page(scene, incident, *number),
+        (Page::Handover, Some(incident)) => handover::page(scene, incident),
+        (Page::Stored(seq, detail), _) => evidence::stored(scene, *seq, detail),
+    }
+}
+
+impl<'a> Scene<'a> {
+    fn document(self) -> Document {
+        Document::new(self.width)
+    }
+
+    fn saying(self, text: impl std::fmt::Display) -> Sheet<'a> {
+        Sheet::saying(Tone::Faint, text, self.width)
+    }
+
+    fn time(self, at: Timestamp) -> String {
+        self.app.look.zone.time(at)
+    }
+
+    fn since(self, at: Timestamp) -> String {
+        self.app.since(at)
+    }
+
+    fn incident(self) -> Option<&'a Incident> {
+        self.app.incident()
+    }
+}
+
+impl App {
+    /// How long ago that was. Another machine's clock may be a little ahead.
+    pub fn since(&self, at: Timestamp) -> String {
+        human::age(self.clock().max(at).duration_since(at))
+    }
+}

@@ -1,0 +1,210 @@
+//! The plan pane: who is suspected, what the planner concludes, and the actions. When room is
+//! short, the actions keep theirs.
+
+use super::action::{for_clipboard, second_opinion};
+use super::reasoning::cited;
+use super::status::{risk_tone, standing, state, time_left};
+use super::{Scene, suspects};
+use crate::incident::{Action, ActionState, Incident, Opening, Plan, Planner, SecondOpinion};
+use crate::tui::command::Act;
+use crate::tui::line::{Line, line, shorten};
+use crate::tui::page::Page;
+use crate::tui::sheet::{Link, Row, Sheet};
+use crate::tui::theme::Tone;
+
+const LABEL: usize = 8;
+const ROOM_FOR_EXTRAS: usize = 10;
+const MOST_PRECEDENTS: usize = 2;
+
+/// A row that shows its first line, and more of them as far as there is room.
+struct Part {
+    row: Row,
+    /// Lower ranks get their further lines first.
+    rank: u8,
+}
+
+pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let mut parts = conclusions(scene, incident);
+    let actions =
+        Vec::from_iter(incident.actions.iter().filter(|action| is_listed(action, incident)));
+    let waits = |state| actions.iter().position(|action| action.state == state);
+    let urgent = waits(ActionState::Unknown).or(waits(ActionState::Pending));
+    let latest = actions.iter().rposition(|action| action.execution.is_some());
+    let home = urgent.or(latest).map_or(0, |place| parts.len() + place);
+    let tools = actions.iter().map(|action| action.call.tool.len()).max().unwrap_or(0);
+    parts.extend(
+        actions.iter().map(|action| action_part(scene, action, tools.min(scene.width / 3))),
+    );
+    let first_action = parts.len() - actions.len();
+    parts.extend(afterword(scene, incident, actions.is_empty()));
+    let (mut rows, spare) = share(parts, scene);
+    if let Some(first) = rows.get_mut(first_action).filter(|_| spare > 0 && first_action > 0) {
+        first.above.push(Line::default());
+    }
+    let title = incident
+        .plan()
+        .map(|plan| format!("v{} by {} at {}", plan.version, plan.planner, scene.time(plan.at)));
+    let mut sheet = Sheet::list(title.unwrap_or_default(), rows, Row::clone);
+    sheet.home = home;
+    sheet.note = line(Tone::Faint, super::reasoning::spending(incident).unwrap_or_default());
+    sheet
+}
+
+/// What a newer plan has replaced is left to the timeline, unless it ran or a person made it.
+fn is_listed(action: &Action, incident: &Incident) -> bool {
+    let latest = incident.plan().map(|plan| plan.version);
+    action.execution.is_some()
+        || action.state.is_waiting()
+        || action.plan_version().is_none_or(|version| Some(version) == latest)
+}
+
+/// Gives each part one line and shares out the rest. Also gives the lines left over.
+fn share(mut parts: Vec<Part>, scene: Scene) -> (Vec<Row>, usize) {
+    let mut spare = scene.height.saturating_sub(parts.len());
+    let mut by_rank = Vec::from_iter(parts.iter_mut());
+    by_rank.sort_by_key(|part| part.rank);
+    for Part { row, .. } in by_rank {
+        let further = (row.lines.len() - 1).min(spare);
+        spare -= further;
+        if row.is_prose {
+            shorten(&mut row.lines, further + 1, scene.width);
+        }
+        row.lines.truncate(further + 1);
+    }
+    (parts.into_iter().map(|part| part.row).collect(), spare)
+}
+
+fn labelled(scene: Scene, label: &str, text: &Line, rank: u8, link: Link) -> Part {
+    let lines = Line::default().cell(Tone::Faint, label, LABEL).hang(text, scene.width);
+    Part { row: Row::prose(lines).keyed((label, rank)).leads(link).copies(text.text()), rank }
+}
+
+fn conclusions(scene: Scene, incident: &Incident) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let mut add =
+        |label, text: Line, rank, link| parts.push(labelled(scene, label, &text, rank, link));
+    if let Some(diagnosis) = scene.app.shelf.diagnosis() {
+        add("Suspect", suspects::brief(diagnosis), 4, Link::Page(Page::Suspects));
+        let candidate = diagnosis.changes.iter().find(|change| change.is_candidate);
+        if let Some(change) = candidate.filter(|_| scene.height >= ROOM_FOR_EXTRAS) {
+            add("Change", line(Tone::Text, &change.text), 8, Link::Page(Page::Suspects));
+        }
+    }
+    let why = || Link::Page(Page::Reasoning);
+    if let Some(plan) = incident.plan() {
+        let label = if matches!(plan.planner, Planner::Model { .. }) { "Model" } else { "Runbook" };
+        add(label, summary(plan), 1, why());
+        if !matches!(plan.content.second_opinion, None | Some(SecondOpinion::Agrees(_))) {
+            add("Review", second_opinion(plan).unwrap_or_default(), 2, why());
+        }
+        let room = if scene.height >= ROOM_FOR_EXTRAS { MOST_PRECEDENTS } else { 1 };
+        for (rank, precedent) in (9..).zip(plan.content.precedents.iter().take(room)) {
+            add("Before", line(Tone::Text, precedent), rank, why());
+        }
+        if !plan.content.notices.is_empty() {
+            add("Notice", line(Tone::Warn, plan.content.notices.join("; ")), 6, why());
+        }
+    }
+    if let Some(work) = work_in_hand(scene, incident) {
+        add("Now", line(Tone::Accent, work), 3, Link::Page(Page::Sources));
+    }
+    if scene.app.status.as_ref().is_some_and(|status| status.consent_question.is_some()) {
+        let text = format!(
+            "A model could plan too. Nothing goes to it until you agree: press {}.",
+            scene.app.key(Act::Model)
+        );
+        add("Consent", line(Tone::Warn, text), 7, Link::Command(Act::Model.into()));
+    }
+    parts
+}
+
+fn summary(plan: &Plan) -> Line {
+    let summary = cited(&plan.content.summary);
+    let Some(likeliest) = plan.content.hypotheses.first() else { return summary };
+    let claims = || likeliest.supporting.iter();
+    let ids = std::collections::BTreeSet::from_iter(claims().flat_map(|claim| &claim.citations));
+    let unquoted =
+        ids.iter().map(|id| format!("[{id}]")).filter(|id| !plan.content.summary.contains(id));
+    let summary = summary.space(1).put(Tone::Link, String::from_iter(unquoted));
+    let summary = summary.put(Tone::Faint, format!(" {} confidence", likeliest.confidence));
+    match claims().filter(|claim| claim.unsupported.is_some()).count() {
+        0 => summary,
+        some => line(Tone::Warn, format!("({some} UNSUPPORTED) ")).join(summary),
+    }
+}
+
+fn work_in_hand(scene: Scene, incident: &Incident) -> Option<String> {
+    let (cause, _) = incident.plan_wanted?;
+    let doing = match scene.app.progress.get(&incident.id) {
+        _ if incident.gather_wanted.is_some() => "gathering evidence…".to_owned(),
+        Some(progress) => progress.lines().last().unwrap_or_default().to_owned(),
+        None => "planning…".to_owned(),
+    };
+    Some(if cause.describe().is_empty() { doing } else { format!("{}; {doing}", cause.describe()) })
+}
+
+fn action_part(scene: Scene, action: &Action, tool_width: usize) -> Part {
+    let (tone, word) = state(action);
+    let risk = action.allowance.as_ref().map(|allowance| allowance.risk);
+    let risk_word = risk.map_or("-".into(), |risk| risk.to_string().to_uppercase());
+    let first = Line::default()
+        .cell(Tone::Strong, format!("#{}", action.number), 3)
+        .cell(tone, word, 10)
+        .cell(risk.map_or(Tone::Faint, risk_tone), risk_word, 6)
+        .cell(Tone::Strong, &action.call.tool, tool_width + 1);
+    let args = line(Tone::Text, action.call.describe_args());
+    let standing = standing(action, scene.app);
+    let is_news = !standing.is_empty();
+    let below = if is_news { standing } else { line(Tone::Faint, &action.rationale.reason) };
+    let left = line(Tone::Faint, time_left(action, scene.app).unwrap_or_default());
+    let mut lines = vec![first.join(args).spread(left, scene.width)];
+    lines.extend((!below.is_empty()).then(|| Line::default().space(4).join(below)));
+    let row =
+        Row { lines, ..Row::default() }.keyed(action.number).opens(Page::Action(action.number));
+    Part { row: row.copies(for_clipboard(&action.call)), rank: if is_news { 0 } else { 5 } }
+}
+
+fn afterword(scene: Scene, incident: &Incident, has_no_action: bool) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let mut add = |label, text: Line, rank, page| {
+        parts.push(labelled(scene, label, &text, rank, Link::Page(page)))
+    };
+    if incident.opening == Opening::Overflow {
+        let text = "Too many incidents are open, so further alerts collect here. :split SERVICE gives one its own.";
+        add("Overflow", line(Tone::Warn, text), 2, Page::Alerts);
+    } else if incident.read_only {
+        add(
+            "Notice",
+            line(Tone::Warn, "A newer guardian wrote to this incident, so it is read-only here."),
+            2,
+            Page::Sources,
+        );
+    } else if let Some(plan) = incident.plan().filter(|_| has_no_action) {
+        let look_at = &plan.content.look_at;
+        let advice = if look_at.is_empty() {
+            String::new()
+        } else {
+            format!(" Look at: {}", look_at.join("; "))
+        };
+        add(
+            "Action",
+            line(Tone::Strong, "None is proposed.").put(Tone::Text, advice),
+            2,
+            Page::Reasoning,
+        );
+    }
+    if let Some(question) = incident.questions.last() {
+        let answer = question.answer.as_deref().unwrap_or("…");
+        add(
+            "Asked",
+            line(Tone::Faint, &question.asked.text).space(1).join(cited(answer)),
+            11,
+            Page::Questions,
+        );
+    }
+    if let Some(note) = incident.notes.last() {
+        let by = line(Tone::Faint, format!("{} {}: ", scene.time(note.at), note.by));
+        add("Note", by.put(Tone::Text, &note.text), 12, Page::Handover);
+    }
+    parts
+}

@@ -1,0 +1,175 @@
+//! What the planner thinks and why, what it was asked, and what that cost.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Scene;
+use super::action::second_opinion;
+use crate::incident::{Claim, EvidenceId, Exchange, Incident, ModelCall, Plan};
+use crate::text::human::{count, counted, millis};
+use crate::tui::command::Act;
+use crate::tui::line::{Line, line};
+use crate::tui::page::{Detail, Page};
+use crate::tui::sheet::{Document, Row, Sheet};
+use crate::tui::theme::Tone;
+
+static CITATION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\[e\d+(, ?e\d+)*\]").ok());
+
+/// The text with its citations marked.
+pub fn cited(text: &str) -> Line {
+    let plain = line(Tone::Text, text);
+    let shown = plain.text();
+    let found = CITATION.iter().flat_map(|citation| citation.find_iter(&shown));
+    found.fold(plain, |marked, citation| marked.mark(citation.range(), Tone::Link))
+}
+
+fn citations(text: &str) -> std::collections::BTreeSet<EvidenceId> {
+    let found = CITATION.iter().flat_map(|citation| citation.find_iter(text));
+    found.flat_map(|list| list.as_str().split(['[', ',', ']']).flat_map(str::parse)).collect()
+}
+
+/// A row that opens the evidence as the planner saw it, or else as it is now.
+fn citation(scene: Scene, id: EvidenceId, plan: Option<&Plan>) -> Row {
+    let label = line(Tone::Link, format!("    [{id}] "));
+    let Some(slot) = scene.app.shelf.slot(id) else {
+        return Row::new(label.put(Tone::Bad, "there is no such evidence"));
+    };
+    let seq = plan.and_then(|plan| plan.evidence.get(&id).copied()).or(slot.seq);
+    let about = format!("{} of {}, from {}", slot.kind.name(), slot.subject, slot.source);
+    Row::new(label.put(Tone::Faint, about)).opens(seq.map(|seq| Page::Stored(seq, Detail::Whole)))
+}
+
+pub(super) fn page<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let Some(plan) = incident.plan() else { return scene.saying("There is no plan yet.") };
+    let (text, mut document) = (&plan.content, scene.document());
+    document.lines(cited(&text.summary).wrap(scene.width));
+    citations(&text.summary)
+        .into_iter()
+        .for_each(|id| document.push(citation(scene, id, Some(plan))));
+    for (place, hypothesis) in (1..).zip(&text.hypotheses) {
+        let service = hypothesis.service.as_ref().map(|service| format!(", in {service}"));
+        document.heading(format!(
+            "Hypothesis {place}: {} confidence{}",
+            hypothesis.confidence,
+            service.unwrap_or_default()
+        ));
+        document.text(Tone::Strong, &hypothesis.cause);
+        for (label, claims) in
+            [("  for ", &hypothesis.supporting), ("  against ", &hypothesis.opposing)]
+        {
+            claims.iter().for_each(|one| claim(&mut document, scene, plan, label, one));
+        }
+    }
+    document.heading("Second opinion");
+    document.lines(second_opinion(plan).iter().flat_map(|opinion| opinion.wrap(scene.width)));
+    for (heading, tone, items) in [
+        ("What to look at", Tone::Text, &text.look_at),
+        ("Precedents", Tone::Text, &text.precedents),
+        ("Where planning fell short", Tone::Warn, &text.notices),
+    ] {
+        document.heading(heading);
+        items.iter().for_each(|item| {
+            document.lines(line(Tone::Faint, "• ").hang(&line(tone, item), scene.width))
+        });
+    }
+    document.heading("Earlier plans");
+    for earlier in incident.plans.iter().rev().skip(1) {
+        document.field(
+            &format!("v{}", earlier.version),
+            format!("{} {}", scene.time(earlier.at), earlier.content.summary),
+        );
+    }
+    if let Some(spent) = spending(incident) {
+        document.heading("The model");
+        document.link(format!("{spent}: what was sent and answered"), Page::Tokens);
+    }
+    document.sheet(format!("Plan v{} by {}", plan.version, plan.planner))
+}
+
+fn claim(document: &mut Document, scene: Scene, plan: &Plan, label: &str, claim: &Claim) {
+    let doubt = claim.unsupported.as_ref().map(|why| format!("  UNSUPPORTED: {why}"));
+    let text = cited(&claim.text).put(Tone::Bad, doubt.unwrap_or_default());
+    document.lines(line(Tone::Faint, label).hang(&text, scene.width));
+    claim.citations.iter().for_each(|id| document.push(citation(scene, *id, Some(plan))));
+}
+
+pub(super) fn questions<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let (mut document, mut home) = (scene.document(), 0);
+    for question in &incident.questions {
+        document.heading(format!("{} {} asked", scene.time(question.asked.at), question.asked.by));
+        home = document.len();
+        document.text(Tone::Strong, &question.asked.text);
+        let so_far = scene.app.progress.get(&incident.id);
+        let answer = question.answer.as_ref().or(so_far).map_or("thinking…", |text| text);
+        document.lines(cited(answer).wrap(scene.width));
+        citations(answer).into_iter().for_each(|id| document.push(citation(scene, id, None)));
+    }
+    if incident.questions.is_empty() {
+        document.text(
+            Tone::Faint,
+            format!(
+                "Nothing has been asked. {} asks the model about the evidence.",
+                scene.app.key(Act::Ask)
+            ),
+        );
+    }
+    let mut sheet = document.sheet("Questions");
+    sheet.home = home;
+    sheet
+}
+
+/// Calls, tokens, time and cost so far.
+pub fn spending(incident: &Incident) -> Option<String> {
+    let calls = &incident.model_calls;
+    let total = |of: fn(&ModelCall) -> u64| calls.iter().map(of).fold(0, u64::saturating_add);
+    let tokens = total(|call| call.input_tokens.saturating_add(call.output_tokens));
+    let cost = calls.iter().filter_map(|call| call.cost).reduce(|sum, cost| sum + cost);
+    let cost = cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
+    let (many, took) =
+        (counted(calls.len() as u64, "model call"), millis(total(|call| call.took_ms) as f64));
+    (!calls.is_empty()).then(|| format!("{many}, {}, {took}{cost}", counted(tokens, "token")))
+}
+
+pub(super) fn tokens<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
+    let Some(spent) = spending(incident) else {
+        return scene.saying("No model has been called for this incident.");
+    };
+    let cells = |tone, [time, purpose, model, sent, answered, took]: [&str; 6]| {
+        let start =
+            Line::default().cell(tone, time, 9).cell(tone, purpose, 8).cell(tone, model, 26);
+        start.figure(tone, sent, 8).figure(tone, answered, 8).figure(tone, took, 7).space(1)
+    };
+    let moments = scene.app.past().iter().filter(|moment| moment.is_model_call);
+    let calls = Vec::from_iter(moments.rev().zip(incident.model_calls.iter().rev()));
+    let sheet = Sheet::list(format!("Model calls: {spent}"), calls, move |(moment, call)| {
+        let (sent, answered) = (count(call.input_tokens), count(call.output_tokens));
+        let row = cells(
+            Tone::Text,
+            [
+                &scene.time(moment.at),
+                &call.purpose,
+                &call.model,
+                &sent,
+                &answered,
+                &millis(call.took_ms as f64),
+            ],
+        );
+        Row::new(row.put(Tone::Bad, call.content.as_deref().unwrap_or_default()))
+            .keyed(moment.seq)
+            .opens(moment.page())
+    });
+    sheet.headed([cells(Tone::Faint, ["TIME", "PURPOSE", "MODEL", "SENT", "ANSWER", "TOOK"])])
+}
+
+pub(super) fn exchange<'a>(scene: Scene<'a>, exchange: &Exchange) -> Sheet<'a> {
+    let mut document = scene.document();
+    document.heading("The model answered");
+    document.text(
+        Tone::Text,
+        if exchange.answered.is_empty() { "nothing" } else { &exchange.answered },
+    );
+    document.heading("It had been sent");
+    document.text(Tone::Text, &exchange.sent);
+    document.sheet("Model call")
+}

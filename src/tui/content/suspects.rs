@@ -1,0 +1,118 @@
+//! The ranking that needs no model. Each reason leads to the evidence that it rests on.
+
+use super::Scene;
+use super::trace::trace_page;
+use crate::diagnosis::{Diagnosis, Evidence as Basis, Suspect, Verdict};
+use crate::incident::{Evidence, EvidenceKind};
+use crate::tui::line::{Line, line};
+use crate::tui::page::{Detail, Page};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::shelf::{Held, Shelf};
+use crate::tui::theme::Tone;
+
+const SCORE_CELLS: usize = 10;
+
+/// The verdict with its strongest reason, and the runners-up.
+pub fn brief(diagnosis: &Diagnosis) -> Line {
+    let Some(culprit) = diagnosis.culprit() else {
+        let tone = if diagnosis.verdict == Verdict::Healthy { Tone::Good } else { Tone::Text };
+        return line(tone, diagnosis.headline());
+    };
+    let others =
+        diagnosis.suspects.iter().skip(1).filter(|other| !other.reasons.is_empty()).take(2);
+    let others =
+        Vec::from_iter(others.map(|other| format!("{} {:.2}", other.service, other.score)));
+    let others =
+        if others.is_empty() { String::new() } else { format!("  then {}", others.join(", ")) };
+    line(Tone::Strong, &culprit.service)
+        .put(Tone::Faint, format!(" {:.2}  ", culprit.score))
+        .put(Tone::Text, culprit.reasons.first().map_or("", |reason| &reason.text))
+        .put(Tone::Faint, others)
+}
+
+pub(super) fn latest(scene: Scene) -> Sheet {
+    match scene.app.shelf.diagnosis() {
+        Some(diagnosis) => page(scene, diagnosis),
+        None => scene.saying(
+            "No ranking yet. It needs metrics, traces or logs from before the trouble too.",
+        ),
+    }
+}
+
+pub(super) fn page<'a>(scene: Scene<'a>, diagnosis: &Diagnosis) -> Sheet<'a> {
+    let (shelf, mut document) = (&scene.app.shelf, scene.document());
+    document.heading("Likeliest first; a score is the weight of the evidence, not a probability");
+    for (place, suspect) in (1..).zip(&diagnosis.suspects) {
+        let service = &suspect.service;
+        let profile = shelf.page(EvidenceKind::Profile, service);
+        let about = profile.or_else(|| shelf.page(EvidenceKind::Metrics, service));
+        document.push(Row::new(ranked(place, suspect, diagnosis)).keyed(service).opens(about));
+        for (index, reason) in suspect.reasons.iter().enumerate() {
+            let lines =
+                line(Tone::Link, "    → ").hang(&line(Tone::Text, &reason.text), scene.width);
+            let row = Row { lines, ..Row::default() }.keyed((service, index));
+            document.push(row.opens(basis(shelf, &reason.evidence).unwrap_or(Page::Sources)));
+        }
+    }
+    document.heading("Changes");
+    for change in &diagnosis.changes {
+        let tone = if change.is_candidate { Tone::Warn } else { Tone::Text };
+        let time = line(Tone::Faint, scene.time(change.change.at)).space(2);
+        document.lines(time.hang(&line(tone, &change.text), scene.width));
+    }
+    document.heading("A firmer answer would need");
+    diagnosis.missing.iter().for_each(|missing| document.text(Tone::Text, missing));
+    document.heading("Left out");
+    diagnosis.notes.iter().for_each(|note| document.text(Tone::Faint, note));
+    let onset =
+        diagnosis.onset.map(|onset| format!("; the trouble began at {}", scene.time(onset)));
+    document.sheet(format!(
+        "Suspects: verdict {}{}",
+        diagnosis.verdict.name(),
+        onset.unwrap_or_default()
+    ))
+}
+
+fn ranked(place: usize, suspect: &Suspect, diagnosis: &Diagnosis) -> Line {
+    let is_culprit = place == 1 && diagnosis.verdict == Verdict::Suspect;
+    let filled = ((suspect.score * SCORE_CELLS as f64).round() as usize).min(SCORE_CELLS);
+    Line::default()
+        .figure(Tone::Faint, place, 2)
+        .space(1)
+        .cell(Tone::Strong, &suspect.service, 28)
+        .put(if is_culprit { Tone::Bad } else { Tone::Accent }, "■".repeat(filled))
+        .put(Tone::Border, "·".repeat(SCORE_CELLS - filled))
+        .put(Tone::Text, format!(" {:.2}", suspect.score))
+}
+
+/// The very row, trace or pattern where that is at hand, and else the evidence that would hold it.
+fn basis(shelf: &Shelf, basis: &Basis) -> Option<Page> {
+    let (kind, service) = match basis {
+        Basis::Metric { service, .. } => (EvidenceKind::Metrics, service),
+        Basis::LogPattern { service, .. } => (EvidenceKind::Logs, service),
+        Basis::SlowTraces { service, trace_id } | Basis::FailingTraces { service, trace_id } => {
+            let whole = || {
+                Some(Page::Stored(
+                    shelf.held(EvidenceKind::Traces, service).next()?.seq,
+                    Detail::Whole,
+                ))
+            };
+            return trace_id.as_ref().and_then(|id| trace_page(shelf, id)).or_else(whole);
+        }
+    };
+    let exact = |Held { seq, evidence }| {
+        let detail = match (evidence, basis) {
+            (Evidence::Metrics(table), Basis::Metric { metric, .. })
+                if table.service == *service =>
+            {
+                Detail::Metric(table.rows.iter().position(|row| row.metric == *metric)?)
+            }
+            (Evidence::Logs(logs), Basis::LogPattern { template, .. }) => {
+                Detail::Pattern(logs.patterns.iter().position(|one| one.template == *template)?)
+            }
+            _ => return None,
+        };
+        Some(Page::Stored(seq, detail))
+    };
+    shelf.held(kind, service).find_map(exact).or_else(|| shelf.page(kind, service))
+}

@@ -1,0 +1,167 @@
+//! Traces by their three ways in: by error, by latency and by id.
+
+use super::{Scene, waterfall};
+use crate::evidence::traces::{TraceSummary, TraceView};
+use crate::incident::{Evidence, EvidenceKind};
+use crate::text::SafeText;
+use crate::text::human::{count, millis, percent};
+use crate::tui::line::{Line, line};
+use crate::tui::page::{Detail, Page};
+use crate::tui::sheet::{Row, Sheet};
+use crate::tui::shelf::{Held, Shelf};
+use crate::tui::theme::Tone;
+
+/// The trace whose id begins so, if it is at hand.
+pub fn trace_page(shelf: &Shelf, id: &str) -> Option<Page> {
+    let id = id.to_lowercase();
+    shelf.held(EvidenceKind::Traces, "").find_map(|Held { seq, evidence }| {
+        let Evidence::Traces(traces) = evidence else { return None };
+        let index =
+            traces.typical.iter().position(|view| view.overview.trace_id.starts_with(&id))?;
+        Some(Page::Stored(seq, Detail::Trace(index)))
+    })
+}
+
+pub(super) fn trace_link(scene: Scene, id: &SafeText) -> Row {
+    let page = trace_page(&scene.app.shelf, id);
+    Row::new(line(if page.is_some() { Tone::Link } else { Tone::Text }, id)).opens(page)
+}
+
+fn logs_link(scene: Scene, id: &SafeText) -> Option<Row> {
+    let names_it = |held: &Held| matches!(held.evidence, Evidence::Logs(logs) if logs.patterns.iter().any(|one| one.trace_ids.contains(id)));
+    let logs =
+        scene.app.shelf.held(EvidenceKind::Logs, &scene.incident()?.service).find(names_it)?;
+    Some(
+        Row::new(line(Tone::Link, "→ this trace's logs"))
+            .opens(Page::Stored(logs.seq, Detail::TraceLogs(id.clone()))),
+    )
+}
+
+/// The conclusion, and below it the trace that shows it best.
+pub(super) fn pane<'a>(scene: Scene<'a>, seq: u64, traces: &'a TraceSummary) -> Sheet<'a> {
+    let headline =
+        line(if traces.failed_count > 0 { Tone::Warn } else { Tone::Text }, traces.headline());
+    let lines = headline.wrap_within(scene.width, (scene.height / 4).max(1));
+    let conclusion = Row::prose(lines)
+        .keyed("conclusion")
+        .opens(Page::Stored(seq, Detail::Whole))
+        .copies(traces.headline());
+    let mut sheet = match traces.typical.first() {
+        Some(view) => tree(scene, seq, 0, view, vec![conclusion]),
+        None => Sheet::list("", vec![conclusion], Row::clone),
+    };
+    let id = traces
+        .typical
+        .first()
+        .map(|view| String::from_iter(view.overview.trace_id.chars().take(8)));
+    sheet.title = line(Tone::Text, id.unwrap_or_default())
+        .space(1)
+        .put(Tone::Faint, traces.typical.first().map_or("", |view| &view.reason));
+    sheet
+}
+
+pub(super) fn one<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    traces: &'a TraceSummary,
+    index: usize,
+) -> Option<Sheet<'a>> {
+    let view = traces.typical.get(index)?;
+    let cause = view
+        .overview
+        .culprit
+        .as_ref()
+        .map(|culprit| format!("The failure began at {}", culprit.sentence()));
+    let findings = cause.into_iter().chain(view.findings());
+    let mut first =
+        Vec::from_iter(findings.map(|text| Row::prose(line(Tone::Warn, text).wrap(scene.width))));
+    first.extend(logs_link(scene, &view.overview.trace_id));
+    Some(tree(scene, seq, index, view, first))
+}
+
+fn tree<'a>(
+    scene: Scene<'a>,
+    seq: u64,
+    index: usize,
+    view: &'a TraceView,
+    first: Vec<Row>,
+) -> Sheet<'a> {
+    let shown = waterfall::unfolded(view, &scene.viewport.folded);
+    let culprit =
+        shown.iter().position(|span| view.rows[*span].culprit).map(|place| first.len() + place);
+    let is_out_of_sight = |place: &usize| place + 2 > scene.height;
+    let mut sheet = Sheet::new(view.title(), first.len() + shown.len(), move |place| {
+        match place.checked_sub(first.len()) {
+            Some(span) => waterfall::row(scene, seq, index, view, shown[span]),
+            None => first[place].clone(),
+        }
+    });
+    sheet.home = culprit.filter(is_out_of_sight).unwrap_or(0);
+    sheet.note = line(Tone::Faint, "■ critical path");
+    sheet
+}
+
+pub(super) fn ways_in<'a>(scene: Scene<'a>, seq: u64, traces: &TraceSummary) -> Sheet<'a> {
+    let mut document = scene.document();
+    let typical =
+        |id: &str| traces.position_of(id).map(|index| Page::Stored(seq, Detail::Trace(index)));
+    let entry = |figure: String, tone, text: String| {
+        let lines = Line::default()
+            .figure(Tone::Strong, figure, 7)
+            .space(1)
+            .hang(&line(tone, text), scene.width);
+        Row { lines, ..Row::default() }
+    };
+    document.text(Tone::Strong, traces.headline());
+    document.heading("By error: traces, and where the failure began");
+    for error in &traces.errors {
+        let tone = if error.background || error.failed == 0 { Tone::Text } else { Tone::Bad };
+        document.push(
+            entry(count(error.traces as u64), tone, error.sentence())
+                .opens(typical(&error.trace_id)),
+        );
+    }
+    document.heading("By latency: the share of slow requests, and what they wait on");
+    for wait in &traces.latency.waits {
+        let usual =
+            wait.baseline_ms.map(|usual| format!(", was {}", millis(usual))).unwrap_or_default();
+        let own = if wait.own { " (its own code)" } else { "" };
+        let text =
+            format!("{} {}{own}: {}{usual}", wait.service, wait.operation, millis(wait.mean_ms));
+        document.push(entry(percent(wait.share), Tone::Text, text).opens(typical(&wait.trace_id)));
+    }
+    document.text(Tone::Faint, traces.latency_line());
+    document.heading("By id; :trace ID opens one");
+    for (index, view) in traces.typical.iter().enumerate() {
+        let row =
+            Row::new(line(Tone::Link, view.title())).opens(Page::Stored(seq, Detail::Trace(index)));
+        document.push(row.copies(&view.overview.trace_id));
+    }
+    document.heading("Left out");
+    traces.notes.iter().for_each(|note| document.text(Tone::Faint, note));
+    document.sheet("Traces")
+}
+
+pub(super) fn span<'a>(scene: Scene<'a>, view: &TraceView, index: usize) -> Option<Sheet<'a>> {
+    let (span, mut document) = (view.rows.get(index)?, scene.document());
+    let [took, own, critical, start] =
+        [span.duration_ms, span.self_ms, span.critical_ms, span.start_ms].map(millis);
+    document.field("Took", format!("{took}: {own} in itself, {critical} on the critical path"));
+    document.field(
+        "Began",
+        format!(
+            "{start} into the trace, which began at {}",
+            scene.app.look.zone.in_full(view.overview.start)
+        ),
+    );
+    document.field("Remarks", span.remarks());
+    document.field("Span", &span.span_id);
+    document.field("Trace", &view.overview.trace_id);
+    logs_link(scene, &view.overview.trace_id).into_iter().for_each(|row| document.push(row));
+    if let Some(profile) = scene.app.shelf.page(EvidenceKind::Profile, &span.service) {
+        document.link(format!("the profile of {}", span.service), profile);
+    }
+    document.heading("Attributes");
+    document.pairs(&span.attributes);
+    Some(document.sheet(format!("{} {}", span.service, span.operation)))
+}

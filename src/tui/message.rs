@@ -1,0 +1,55 @@
+//! What reaches the model from outside, and what it asks the loop to do.
+
+use std::path::PathBuf;
+
+use super::theme::Theme;
+use crate::backend::{BackendError, Update};
+use crate::incident::{
+    Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
+};
+use crate::text::SafeText;
+
+pub type Reply<T> = Result<T, BackendError>;
+
+#[derive(Clone, Debug)]
+pub enum Message {
+    Input(crossterm::event::Event),
+    Update(Update),
+    EngineStopped,
+    Loaded { incident: IncidentId, seq: u64, result: Reply<Option<Attachment>> },
+    Submitted(Intent, Reply<Receipt>),
+    Checked(Call, Reply<Allowance>),
+    Tools(Reply<Vec<ToolDefinition>>),
+    Prompt(Reply<SafeText>),
+    History(Reply<Vec<Summary>>),
+    Recorded(Reply<Vec<Record>>),
+    EditedOutside(Result<String, String>),
+    Themed(Result<Theme, String>),
+    Said(Result<String, String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Ask(Request),
+    Load { incident: IncidentId, seq: u64 },
+    Export { incident: IncidentId, path: PathBuf },
+    Theme(String),
+    EditOutside(String),
+    Copy(String),
+    Ring,
+    Notify(SafeText),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+/// What only a live screen can ask of an engine.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    Submit(Intent),
+    Check(IncidentId, Call),
+    Tools,
+    Prompt(IncidentId),
+    History,
+    Records(IncidentId),
+}

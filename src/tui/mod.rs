@@ -1,0 +1,88 @@
+//! The terminal interface. It reaches an engine only through `Backend`, and a replay has none.
+//!
+//! A key becomes a `command`, `update` changes the `model` and asks for effects, `content` and
+//! `dialog` say what there is to show, `frame` fits that to the screen, and `view` paints it. Only
+//! `driver`, `terminal` and `export` touch the world, so the rest is tested without a terminal.
+
+mod command;
+mod content;
+mod dialog;
+mod driver;
+mod export;
+mod frame;
+mod keymap;
+mod layout;
+mod line;
+mod message;
+mod model;
+mod moment;
+mod page;
+mod player;
+mod settings;
+mod sheet;
+mod shelf;
+mod terminal;
+mod theme;
+mod update;
+mod view;
+mod viewport;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use self::driver::Origin;
+use self::model::App;
+use self::player::Chain;
+use self::settings::Look;
+pub use self::settings::Settings;
+pub use self::terminal::require_terminal;
+use crate::backend::{Answer, Backend};
+use crate::incident::{Attachment, Record, Summary};
+
+/// Loads the attachment of an event. It is unset when it was erased.
+pub type Loader = Arc<dyn Fn(u64) -> Answer<Option<Attachment>> + Send + Sync>;
+
+/// All that a replay is handed.
+pub struct Recording {
+    pub records: Vec<Record>,
+    /// Such as `chain ok (head 5be1c0d2)`.
+    pub chain: String,
+    pub chain_is_sound: bool,
+    pub load: Loader,
+}
+
+/// Follows an engine until the person quits or a signal ends the program.
+pub async fn live(
+    backend: Arc<dyn Backend>,
+    settings: &Settings,
+    config_folder: &Path,
+) -> anyhow::Result<()> {
+    require_terminal()?;
+    let app = App::live(Look::new(settings, config_folder)?);
+    driver::run(app, Origin::Engine(backend), config_folder.to_owned()).await.map(drop)
+}
+
+pub async fn replay(
+    Recording { records, chain, chain_is_sound, load }: Recording,
+    settings: &Settings,
+    config_folder: &Path,
+) -> anyhow::Result<()> {
+    require_terminal()?;
+    let chain = Chain { text: chain, is_sound: chain_is_sound };
+    let app = App::replay(Look::new(settings, config_folder)?, records, Some(chain))
+        .context("the recording does not begin with the opening of an incident")?;
+    driver::run(app, Origin::Recording(load), config_folder.to_owned()).await.map(drop)
+}
+
+/// Lets the person search these incidents, and gives the position of the one chosen.
+pub async fn pick(
+    incidents: Vec<Summary>,
+    settings: &Settings,
+    config_folder: &Path,
+) -> anyhow::Result<Option<usize>> {
+    require_terminal()?;
+    let app = App::picker(Look::new(settings, config_folder)?, incidents);
+    Ok(driver::run(app, Origin::Nothing, config_folder.to_owned()).await?.picked())
+}

@@ -1,0 +1,243 @@
+//! Getting around: the cursor, the focus, pages, folds and the mouse.
+
+use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use crate::incident::ActionState;
+use crate::tui::command::Move;
+use crate::tui::content;
+use crate::tui::dialog::{Confirm, Purpose};
+use crate::tui::message::{Effect, Request};
+use crate::tui::model::{App, Mode};
+use crate::tui::page::{Detail, Page, Pane};
+use crate::tui::sheet::{Link, Row};
+use crate::tui::view;
+
+const WHEEL_ROWS: isize = 3;
+
+/// How many rows a mouse event scrolls.
+pub fn wheel(mouse: MouseEvent) -> isize {
+    match mouse.kind {
+        MouseEventKind::ScrollDown => WHEEL_ROWS,
+        MouseEventKind::ScrollUp => -WHEEL_ROWS,
+        _ => 0,
+    }
+}
+
+impl App {
+    pub(super) fn navigate(&mut self, command: Move, argument: &str) {
+        match command {
+            Move::Down => self.step(1),
+            Move::Up => self.step(-1),
+            Move::Top => self.place_cursor(0),
+            Move::Bottom => self.place_cursor(usize::MAX),
+            Move::PageDown => self.step(self.half_page()),
+            Move::PageUp => self.step(-self.half_page()),
+            Move::Open => self.follow_link(),
+            Move::Back => self.go_back(),
+            Move::Quit if self.pages.is_empty() => self.quit(),
+            Move::Quit => self.close_page(),
+            Move::Search => self.prompt(Purpose::Query),
+            Move::NextMatch => self.find(1),
+            Move::PreviousMatch => self.find(-1),
+            Move::Copy => self.copy(),
+            _ if matches!(self.mode, Mode::Picker(_)) => {}
+            Move::NextPane => self.cycle_focus(1),
+            Move::PreviousPane => self.cycle_focus(-1),
+            Move::Pane(number) if number == Pane::Trace.number() && !argument.is_empty() => {
+                self.show_trace(argument);
+            }
+            Move::Pane(number) => {
+                let pane = self.tab_order().into_iter().find(|pane| pane.number() == number);
+                self.move_focus(pane.unwrap_or(Pane::Events));
+            }
+            Move::Zoom => self.is_zoomed ^= self.pages.is_empty(),
+            Move::Fold => self.fold_span(Some(true)),
+            Move::Unfold => self.fold_span(Some(false)),
+            Move::ToggleFold => self.fold_span(None),
+            Move::Source => self.next_source(),
+            Move::Freeze => self.shelf.is_frozen ^= true,
+            Move::Wrap => self.wraps ^= true,
+            Move::Palette => self.prompt(Purpose::Palette),
+        }
+    }
+
+    pub(super) fn quit(&mut self) {
+        let running = self.board.actions().find(|(_, action)| action.state == ActionState::Running);
+        match running.filter(|_| self.stale.is_none()) {
+            Some((id, _)) => self.confirm(Confirm::quit(id)),
+            None => self.effects.push(Effect::Quit),
+        }
+    }
+
+    pub fn selected(&self) -> Option<Row> {
+        let (sheet, cursor, _) = self.front_sheet();
+        sheet.row(cursor.index)
+    }
+
+    fn half_page(&self) -> isize {
+        (self.front_sheet().2 / 2).max(1).cast_signed()
+    }
+
+    fn step(&mut self, rows: isize) {
+        let index = self.front_sheet().1.index;
+        let is_unselected =
+            self.current.is_none() && self.front().page == Page::Pane(Pane::Incidents);
+        self.place_cursor(if is_unselected { 0 } else { index.saturating_add_signed(rows) });
+    }
+
+    fn place_cursor(&mut self, index: usize) {
+        let (sheet, cursor, _) = self.front_sheet();
+        let cursor = cursor.moved_to(index, &sheet);
+        let link = sheet.row(cursor.index).and_then(|row| row.link);
+        drop(sheet);
+        self.front_mut().cursor = cursor;
+        let is_events = self.front().page == Page::Pane(Pane::Events);
+        match (link, &mut self.mode) {
+            (Some(Link::Incident(id)), _) => self.select(id),
+            (_, Mode::Replay(player)) if is_events => {
+                player.due = None;
+                player.go_to(cursor.index);
+            }
+            _ => {}
+        }
+    }
+
+    fn follow_link(&mut self) {
+        match (self.selected().and_then(|row| row.link), &mut self.mode) {
+            (Some(Link::Page(page)), _) => self.open(page),
+            (Some(Link::Command(command)), _) => self.run(command, ""),
+            (Some(Link::Incident(id)), _) => {
+                self.select(id);
+                self.focus(Pane::Logs);
+                self.move_focus(Pane::Plan);
+            }
+            (Some(Link::Replay(id)), Mode::Picker(picked)) => {
+                *picked = Some(id);
+                self.effects.push(Effect::Quit);
+            }
+            (Some(Link::Replay(id)), _) => self.ask(Request::Records(id)),
+            (None, _) => {}
+        }
+    }
+
+    fn go_back(&mut self) {
+        if !self.front().query.is_empty() {
+            _ = self.set_query("");
+        } else if self.pages.is_empty() {
+            self.is_zoomed = false;
+        } else {
+            self.close_page();
+        }
+    }
+
+    fn close_page(&mut self) {
+        match self.mode {
+            Mode::Picker(_) if self.pages.len() == 1 => self.effects.push(Effect::Quit),
+            _ => _ = self.pages.pop(),
+        }
+    }
+
+    pub(super) fn move_focus(&mut self, pane: Pane) {
+        self.pages.clear();
+        self.focus(pane);
+        self.arrange_incidents();
+    }
+
+    fn cycle_focus(&mut self, step: isize) {
+        let panes = self.tab_order();
+        let place = panes.iter().position(|pane| self.panes[0].page == Page::Pane(*pane));
+        let next = (place.unwrap_or(0) + panes.len()).saturating_add_signed(step);
+        self.move_focus(panes[next % panes.len()]);
+    }
+
+    /// Filters or searches as the person types. A log filter that is not valid yet says why.
+    pub fn set_query(&mut self, query: &str) -> Result<(), String> {
+        let is_log_filter = content::shows_patterns(self, self.front());
+        let front = self.front_mut();
+        if is_log_filter {
+            front.filter = Some(query.parse().map_err(|error| format!("{error}"))?);
+        }
+        query.trim().clone_into(&mut front.query);
+        if query.trim().is_empty() {
+            front.filter = None;
+        } else if !self.front_sheet().0.is_filtered {
+            self.find(0);
+        }
+        Ok(())
+    }
+
+    /// Goes to the nearest match: after the cursor, before it, or with 0 from it on.
+    fn find(&mut self, direction: isize) {
+        let query = self.front().query.clone();
+        let (sheet, cursor, _) = self.front_sheet();
+        let place = |far: usize| match direction {
+            ..0 => (cursor.index + 2 * sheet.len - far - 1) % sheet.len,
+            _ => (cursor.index + far).saturating_add_signed(direction) % sheet.len,
+        };
+        let matches = |index: &usize| {
+            sheet.is_filtered || sheet.row(*index).is_some_and(|row| row.holds(&query))
+        };
+        let found = (0..sheet.len).map(place).find(matches);
+        drop(sheet);
+        match found {
+            _ if query.is_empty() => {
+                self.complain(format!("search with {} first", self.key(Move::Search)))
+            }
+            Some(index) => self.place_cursor(index),
+            None => self.complain(format!("nothing here matches {query:?}")),
+        }
+    }
+
+    fn copy(&mut self) {
+        let Some(row) = self.selected() else { return };
+        let text = row.copy.clone().unwrap_or_else(|| row.text());
+        let text = crate::text::SafeText::from(text);
+        self.say(format!("copied: {}", text.one_line(60)));
+        self.effects.push(Effect::Copy(text.to_string()));
+    }
+
+    fn fold_span(&mut self, fold: Option<bool>) {
+        let Some(Link::Page(Page::Stored(seq, Detail::Span { trace, row }))) =
+            self.selected().and_then(|row| row.link)
+        else {
+            return;
+        };
+        let Some(span) = content::span_id(self, seq, trace, row) else { return };
+        let folded = &mut self.front_mut().folded;
+        if fold.unwrap_or(!folded.contains(&span)) {
+            folded.insert(span);
+        } else {
+            folded.remove(&span);
+        }
+    }
+
+    fn next_source(&mut self) {
+        let slots = content::sources_of(self, self.front());
+        let shown = slots.iter().position(|slot| Some(slot.id) == self.front().source);
+        match slots.len() {
+            0 => self.complain("the logs, metrics and trace panes have sources to choose from"),
+            1 => self.complain("this is the only source of its kind"),
+            all => self.front_mut().source = Some(slots[(shown.unwrap_or(0) + 1) % all].id),
+        }
+    }
+
+    pub(super) fn on_mouse(&mut self, mouse: MouseEvent) {
+        let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
+        let pointer = Position::new(mouse.column, mouse.row);
+        let under = self.frame.windows.iter().find(|window| window.area.contains(pointer));
+        let Some(window) = under.filter(|_| is_click || wheel(mouse) != 0) else { return };
+        let tab = view::tab_at(window, pointer).filter(|_| is_click);
+        let row = window.row_at(pointer.y).filter(|_| is_click);
+        let is_selected = window.has_focus && row == Some(window.cursor.index);
+        if let Some(pane) = tab.or(window.pane) {
+            self.move_focus(pane);
+        }
+        match row {
+            Some(_) if is_selected => self.follow_link(),
+            Some(index) => self.place_cursor(index),
+            None if is_click => {}
+            None => self.step(wheel(mouse)),
+        }
+    }
+}

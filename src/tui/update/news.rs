@@ -1,0 +1,138 @@
+//! What the engine says: events, its status, and the answers to commands.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use crate::backend::Update;
+use crate::incident::{Event, IncidentId, Intent, Outcome, Receipt, Record};
+use crate::tui::command::Act;
+use crate::tui::message::{Effect, Reply};
+use crate::tui::model::App;
+use crate::tui::moment::Moment;
+use crate::tui::page::{Page, Pane};
+use crate::tui::shelf::Shelf;
+
+/// A storm of plans rings no more often than this.
+const BETWEEN_BELLS: Duration = Duration::from_secs(10);
+
+impl App {
+    pub(super) fn on_update(&mut self, update: Update) {
+        match update {
+            Update::Records { records, .. } => {
+                records.iter().for_each(|record| self.fold(record));
+                self.arrange_incidents();
+            }
+            Update::Status(status) => {
+                self.status = Some(status);
+                if self.stale.take().is_some() {
+                    self.shelf.retry_failures();
+                }
+            }
+            Update::Progress { incident, text } => _ = self.progress.insert(incident, text),
+            Update::Stale { since, reason } => {
+                self.stale = Some((since, reason));
+                self.disarm();
+            }
+        }
+    }
+
+    fn fold(&mut self, record: &Record) {
+        if record.seq != self.board.seq(record.incident) + 1 {
+            return;
+        }
+        self.board.apply(record);
+        self.moments.entry(record.incident).or_default().push(Moment::of(record));
+        let is_on_screen = self.current == Some(record.incident);
+        match &record.event {
+            Event::ActionOffered { call, .. } if record.actor != self.user() => {
+                self.call_for_attention(
+                    record.incident,
+                    &format!("{} needs a decision", call.tool),
+                );
+            }
+            Event::ExecutionFinished { outcome: Outcome::Unknown, .. } => {
+                self.call_for_attention(record.incident, "an action's outcome is unknown");
+            }
+            Event::PlanProposed { .. } | Event::PlanDiscarded | Event::QuestionAnswered { .. } => {
+                self.progress.remove(&record.incident);
+            }
+            Event::ContentErased => {
+                self.moments.insert(record.incident, vec![Moment::of(record)]);
+                if is_on_screen {
+                    self.shelf = Shelf::default();
+                }
+            }
+            Event::IncidentMerged { into } if is_on_screen && self.dialog.is_none() => {
+                self.select(*into);
+                self.say(format!("{} was merged into {into}", record.incident));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn user(&self) -> &str {
+        self.status.as_ref().map_or("", |status| &status.user)
+    }
+
+    /// What was there before the screen opened is not news.
+    fn call_for_attention(&mut self, incident: IncidentId, what: &str) {
+        let is_rested = self.rang_at.is_none_or(|rang| rang + BETWEEN_BELLS <= self.now.instant);
+        if self.status.is_some() && is_rested {
+            self.rang_at = Some(self.now.instant);
+            let settings = &self.look.settings;
+            self.effects.extend(settings.bell.then_some(Effect::Ring));
+            let notice = || Effect::Notify(format!("{incident}: {what}").into());
+            self.effects.extend(settings.notify.then(notice));
+        }
+    }
+
+    /// Open and severe ones come first. While the list has the focus, newcomers go to its end.
+    pub(super) fn arrange_incidents(&mut self) {
+        let incidents = &self.board.incidents;
+        let mut sorted = Vec::from_iter(incidents.values());
+        sorted.sort_by_cached_key(|incident| {
+            let severity = incident.is_open().then(|| incident.severity());
+            (severity.is_none(), severity, Reverse(incident.id))
+        });
+        let first_open = sorted.first().filter(|first| first.is_open()).map(|first| first.id);
+        if self.panes[0].page != Page::Pane(Pane::Incidents) {
+            self.order.clear();
+        }
+        let listed = std::collections::BTreeSet::from_iter(self.order.iter().copied());
+        self.order.extend(sorted.iter().map(|one| one.id).filter(|id| !listed.contains(id)));
+        self.current = self.current.or(first_open);
+    }
+
+    pub(super) fn on_submitted(&mut self, intent: &Intent, result: Reply<Receipt>) {
+        if matches!(intent, Intent::OpenReview { .. }) {
+            return;
+        }
+        if self.answer_dialog(intent, &result) {
+            return;
+        }
+        let receipt = match result {
+            Ok(receipt) => receipt,
+            Err(error) => return self.complain(error),
+        };
+        let review = self.key(Act::Review);
+        match (intent, receipt.proposed()) {
+            (Intent::Edit { action, .. }, _) => {
+                self.drafts.remove(action);
+                self.say(format!(
+                    "saved #{}; nothing is approved until you review it with {review}",
+                    action.number
+                ));
+            }
+            (_, Some(action)) => {
+                self.say(format!("proposed #{}; nothing runs until it is reviewed", action.number))
+            }
+            (Intent::Approve { action, .. }, _) => self.say(format!("approved #{}", action.number)),
+            (Intent::Replan { .. }, _) => self.say("fetching fresh evidence for a new plan"),
+            (Intent::Ask { .. }, _) => {}
+            _ => {
+                let done = receipt.events.first().map(|record| record.event.describe());
+                self.say(done.unwrap_or_else(|| "nothing changed".into()));
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Commands that open a page or change how things look.
+
+use crate::incident::{EvidenceKind, Incident, IncidentId};
+use crate::text::SafeText;
+use crate::tui::command::Show;
+use crate::tui::content;
+use crate::tui::dialog::Purpose;
+use crate::tui::message::{Effect, Request};
+use crate::tui::model::App;
+use crate::tui::page::{Page, Pane};
+
+const PROMPT_TITLE: &str = "What the model would be sent";
+
+impl App {
+    pub(super) fn show(&mut self, command: Show, argument: &str) {
+        self.try_to_show(command, argument).unwrap_or_else(|refusal| self.complain(refusal));
+    }
+
+    fn try_to_show(&mut self, command: Show, argument: &str) -> Result<(), String> {
+        match command {
+            Show::Help => self.open(Page::Help),
+            Show::Health => self.open(Page::Health),
+            Show::Suspects => self.open(Page::Suspects),
+            Show::Reasoning => self.open(Page::Reasoning),
+            Show::Questions => self.open(Page::Questions),
+            Show::Evidence => self.open(Page::Sources),
+            Show::Alerts => self.open(Page::Alerts),
+            Show::Timeline => self.open(Page::Pane(Pane::Timeline)),
+            Show::Tokens => self.open(Page::Tokens),
+            Show::Handover => self.open(Page::Handover),
+            Show::Service => self.show_service(argument)?,
+            Show::Prompt => {
+                self.ask(Request::Prompt(self.on_screen()?.id));
+                self.open(Page::Text { title: PROMPT_TITLE.into(), text: "loading…".into() });
+            }
+            Show::Waiting => self.show_waiting()?,
+            Show::Incident | Show::Theme if argument.is_empty() => {
+                self.prompt(Purpose::Argument(command.into()));
+            }
+            Show::Incident => match argument.parse()? {
+                id if self.board.incidents.contains_key(&id) => self.select(id),
+                id => self.ask(Request::Records(id)),
+            },
+            Show::History => {
+                self.ask(Request::History);
+                self.open(Page::History);
+            }
+            Show::Replay if argument.is_empty() => self.ask(Request::Records(self.on_screen()?.id)),
+            Show::Replay => self.ask(Request::Records(argument.parse()?)),
+            Show::Export => {
+                let incident = self.on_screen()?.id;
+                let path = if argument.is_empty() { &format!("{incident}.md") } else { argument };
+                self.effects.push(Effect::Export { incident, path: path.into() });
+            }
+            Show::Theme => self.effects.push(Effect::Theme(argument.to_owned())),
+            Show::Zone => self.look.switch_zone(),
+        }
+        Ok(())
+    }
+
+    pub fn on_screen(&self) -> Result<&Incident, String> {
+        self.incident().ok_or_else(|| "no incident is on screen yet".to_owned())
+    }
+
+    /// Fills the page that was opened for it, unless the person has left that.
+    pub(super) fn show_prompt(&mut self, prompt: SafeText) {
+        if let Page::Text { title, text } = &mut self.front_mut().page
+            && title == PROMPT_TITLE
+        {
+            *text = prompt;
+        }
+    }
+
+    pub(super) fn show_trace(&mut self, id: &str) {
+        match content::trace_page(&self.shelf, id) {
+            Some(page) => self.open(page),
+            None => self.complain(format!(
+                "trace {id} is not among this incident's typical traces; `guardian traces` reads any"
+            )),
+        }
+    }
+
+    fn show_service(&mut self, name: &str) -> Result<(), String> {
+        let own = &self.on_screen()?.service;
+        let profiles = self.shelf.of_kind(EvidenceKind::Profile, own);
+        let first = profiles.first().map_or(own, |slot| &slot.subject);
+        let service = if name.is_empty() { first.clone() } else { name.into() };
+        let page = self.shelf.page(EvidenceKind::Profile, &service).ok_or_else(|| {
+            format!("there is no profile of {service}; one is drawn from traces and the catalog")
+        })?;
+        self.open(page);
+        Ok(())
+    }
+
+    /// The incidents in which something waits for a person, as listed.
+    pub fn waiting(&self) -> impl Iterator<Item = IncidentId> {
+        let waits =
+            |id: &IncidentId| self.board.incidents.get(id).is_some_and(content::needs_a_person);
+        self.order.iter().copied().filter(waits)
+    }
+
+    fn show_waiting(&mut self) -> Result<(), String> {
+        let waiting = Vec::from_iter(self.waiting());
+        let after = waiting.iter().position(|id| Some(*id) == self.current).map_or(0, |at| at + 1);
+        let next = waiting.get(after).or(waiting.first()).ok_or("nothing needs a decision")?;
+        self.select(*next);
+        self.move_focus(Pane::Plan);
+        Ok(())
+    }
+}

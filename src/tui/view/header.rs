@@ -1,0 +1,199 @@
+//! The top lines, which answer at a glance: what is broken, since when, and what needs a person now.
+
+use crate::backend::{PartKind, PartState, Status};
+use crate::incident::{ActionState, EvidenceKind, Incident, Phase};
+use crate::text::human::{age, counted};
+use crate::tui::command::{Act, Show};
+use crate::tui::content::{condition, phase, severity_tone};
+use crate::tui::layout;
+use crate::tui::line::{Line, line};
+use crate::tui::model::{App, Mode};
+use crate::tui::player::Player;
+use crate::tui::theme::Tone;
+
+pub fn lines(app: &App, width: usize) -> Vec<Line> {
+    let first = match &app.mode {
+        Mode::Live => live(app, width),
+        Mode::Replay(player) => replay(app, player, width),
+        Mode::Picker(_) => {
+            return vec![line(Tone::Badge, " REPLAY ").put(Tone::Faint, " read-only")];
+        }
+    };
+    let Some(incident) = app.incident() else {
+        return vec![first, line(Tone::Faint, "No open incident")];
+    };
+    let metrics = app.shelf.of_kind(EvidenceKind::Metrics, &incident.service);
+    let figures = line(Tone::Text, metrics.first().map_or("", |slot| &slot.content.headline));
+    let third = match (&app.stale, layout::is_too_small(app.area)) {
+        (Some((_, why)), _) => line(Tone::Bad, why),
+        (_, true) => line(
+            Tone::Warn,
+            format!("Too small to approve: {}x{} is the least", layout::LEAST.0, layout::LEAST.1),
+        ),
+        _ => figures.spread(span(app, incident), width),
+    };
+    vec![first, subject(app, incident, width), third]
+}
+
+fn badge(tone: Tone, text: impl std::fmt::Display) -> Line {
+    line(tone, format!(" {text} ")).space(1)
+}
+
+fn live(app: &App, width: usize) -> Line {
+    let mut left = line(Tone::Focus, "guardian").space(1);
+    let mut right = Line::default();
+    if let Some(by) = &app.board.halted_by {
+        right = badge(Tone::Alarm, format!("HALTED by {by}"));
+    }
+    if app.shelf.is_frozen {
+        right = right.join(badge(Tone::Attention, "FROZEN"));
+    }
+    right = match (&app.stale, &app.status) {
+        (Some((since, _)), _) => {
+            right.join(badge(Tone::Alarm, format!("STALE {}", app.since(*since))))
+        }
+        (None, None) => right.put(Tone::Faint, "connecting  "),
+        (None, Some(_)) => right.put(Tone::Good, "LIVE  "),
+    };
+    if let Some(status) = &app.status {
+        if !status.environment.is_empty() {
+            left = left.join(badge(Tone::Badge, status.environment.to_uppercase()));
+        }
+        left = left.join(people(status));
+        if status.suggest_only {
+            right = badge(Tone::Attention, "SUGGEST ONLY").join(right);
+        }
+        if app.stale.is_none() {
+            right = right.join(health(app, status, layout::is_compact(app.area)));
+        }
+    }
+    left.spread(right.put(Tone::Text, app.look.zone.clock(app.now.wall)), width)
+}
+
+fn people(status: &Status) -> Line {
+    let others = Vec::from_iter(
+        status.watching.iter().filter(|name| **name != status.user).map(|name| name.as_str()),
+    );
+    let role = if status.may_decide { "" } else { " (viewer)" };
+    let watching =
+        if others.is_empty() { String::new() } else { format!(", {} watching", others.join(", ")) };
+    line(Tone::Text, &status.user).put(Tone::Faint, format!("{role}{watching}"))
+}
+
+/// A word for each kind of connection. With little room, only those that are down and the MCP servers.
+fn health(app: &App, status: &Status, is_brief: bool) -> Line {
+    let kinds = [
+        (PartKind::Journal, "journal"),
+        (PartKind::Alerts, "alerts"),
+        (PartKind::Source, "sources"),
+        (PartKind::Model, "model"),
+        (PartKind::Mcp, "mcp"),
+    ];
+    kinds.into_iter().fold(Line::default(), |shown, (kind, name)| {
+        let parts = Vec::from_iter(status.parts.iter().filter(|part| part.kind == kind));
+        let have = |state| parts.iter().filter(|part| part.state == state).count();
+        let state = [PartState::Down, PartState::Ok, PartState::Off]
+            .into_iter()
+            .find(|state| have(*state) > 0);
+        let Some(state) = state else { return shown };
+        let is_quiet = state != PartState::Down
+            && (kind == PartKind::Journal || is_brief && kind != PartKind::Mcp);
+        let (tone, word) = condition(state);
+        let silent_since = parts
+            .iter()
+            .filter(|part| part.state == PartState::Down)
+            .filter_map(|part| part.last_ok)
+            .min();
+        let word = match (kind, silent_since) {
+            _ if is_quiet => return shown,
+            (PartKind::Mcp, _) if state == PartState::Ok => {
+                format!("{}/{}", have(state), parts.len())
+            }
+            (PartKind::Alerts, Some(since)) => format!("STALE {}", app.since(since)),
+            _ if state == PartState::Down && parts.len() > 1 => {
+                format!("{}/{} {word}", have(state), parts.len())
+            }
+            _ => word.to_owned(),
+        };
+        shown.put(Tone::Faint, name).space(1).put(tone, word).space(2)
+    })
+}
+
+fn replay(app: &App, player: &Player, width: usize) -> Line {
+    let mut left = badge(Tone::Badge, "REPLAY").put(Tone::Faint, "read-only  ");
+    if let Some(chain) = &player.chain {
+        left = left.put(if chain.is_sound { Tone::Faint } else { Tone::Alarm }, &chain.text);
+    }
+    let elapsed = age(player.now().duration_since(player.incident.opened_at));
+    left.spread(
+        line(Tone::Text, app.look.zone.format(player.now(), "%Y-%m-%d "))
+            .put(Tone::Strong, app.look.zone.clock(player.now()))
+            .put(Tone::Accent, format!("  T+{elapsed}")),
+        width,
+    )
+}
+
+fn subject(app: &App, incident: &Incident, width: usize) -> Line {
+    let severity = incident.severity();
+    let title = incident.title();
+    let service = if title.contains(incident.service.as_str()) {
+        String::new()
+    } else {
+        format!("{}: ", incident.service)
+    };
+    let what = line(Tone::Strong, incident.id)
+        .space(1)
+        .put(severity_tone(severity), severity.priority())
+        .space(1)
+        .put(Tone::Strong, service + &title);
+    let mut right = call_to_action(app, incident);
+    if !layout::is_compact(app.area) {
+        right = span(app, incident).space(2).join(right);
+    }
+    what.spread(right, width)
+}
+
+/// Since when, and whose it is.
+fn span(app: &App, incident: &Incident) -> Line {
+    let owner =
+        incident.owner.as_ref().map(|owner| format!(", taken by {owner}")).unwrap_or_default();
+    let (tone, text) = match incident.resolved_at {
+        Some(end) => {
+            (Tone::Faint, format!("lasted {}", age(end.duration_since(incident.started_at()))))
+        }
+        None if incident.firing > 1 => (
+            Tone::Bad,
+            format!(
+                "{} firing {}",
+                counted(incident.firing as u64, "alert"),
+                app.since(incident.started_at())
+            ),
+        ),
+        None if incident.firing > 0 => {
+            (Tone::Bad, format!("firing {}", app.since(incident.started_at())))
+        }
+        None => (Tone::Faint, format!("open {}", app.since(incident.opened_at))),
+    };
+    line(tone, text).put(Tone::Faint, owner)
+}
+
+fn call_to_action(app: &App, incident: &Incident) -> Line {
+    let pending = incident.actions.iter().find(|action| action.state == ActionState::Pending);
+    let elsewhere = app.waiting().filter(|id| *id != incident.id).count();
+    let others = match elsewhere {
+        0 => Line::default(),
+        more => Line::default()
+            .space(1)
+            .put(Tone::Attention, format!(" {more} elsewhere: {} ", app.key(Show::Waiting))),
+    };
+    let (tone, word) = phase(incident);
+    let own = match (incident.phase(), pending) {
+        (Phase::OutcomeUnknown, _) => line(Tone::Alarm, format!(" {word} ")),
+        (Phase::Decide, Some(action)) if app.is_live() => line(
+            Tone::Attention,
+            format!(" #{} needs a decision: {} ", action.number, app.key(Act::Review)),
+        ),
+        _ => line(tone, word.to_uppercase()),
+    };
+    own.join(others)
+}

@@ -1,0 +1,70 @@
+//! A replay from end to end on one line. Idle time is drawn short, as it is played.
+
+use std::time::Duration;
+
+use crate::tui::line::{Line, line};
+use crate::tui::model::App;
+use crate::tui::moment::Mark;
+use crate::tui::player::{LONGEST_WAIT, Player};
+use crate::tui::theme::Tone;
+
+/// Events that came together still get some room.
+const LEAST_STEP: Duration = Duration::from_millis(300);
+const CLOCKS: usize = 18;
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    mark: Option<Mark>,
+    is_idle: bool,
+}
+
+/// The scrubber and its legend.
+pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 2] {
+    let (cells, here) = cells(player, width.saturating_sub(CLOCKS).max(1));
+    let time = |index: usize| app.look.zone.time(player.moments[index].at);
+    let track = cells.iter().enumerate().fold(
+        line(Tone::Faint, time(0)).space(1),
+        |track, (index, cell)| {
+            let (symbol, tone, _) =
+                match cell.mark.filter(|mark| *mark > Mark::Other || *mark == Mark::Evidence) {
+                    Some(mark) => mark.legend(),
+                    None if index == here => ('●', Tone::Focus, ""),
+                    None if cell.is_idle => ('┄', Tone::Faint, ""),
+                    None if index < here => ('━', Tone::Accent, ""),
+                    None => ('─', Tone::Border, ""),
+                };
+            track.put(if index == here { Tone::Badge } else { tone }, symbol)
+        },
+    );
+    let marks = std::collections::BTreeSet::from_iter(cells.iter().filter_map(|cell| cell.mark));
+    let named = marks.into_iter().map(Mark::legend).filter(|(.., name)| !name.is_empty());
+    let idle = cells.iter().any(|cell| cell.is_idle).then_some(('┄', Tone::Faint, "idle, skipped"));
+    let legend = named.chain(idle).fold(
+        Line::default().space(CLOCKS / 2),
+        |legend, (symbol, tone, name)| {
+            legend.put(tone, symbol).put(Tone::Faint, format!(" {name}  "))
+        },
+    );
+    [track.space(1).put(Tone::Faint, time(player.moments.len() - 1)), legend]
+}
+
+/// The cells, and the one that the position falls in.
+fn cells(player: &Player, width: usize) -> (Vec<Cell>, usize) {
+    let waits = Vec::from_iter((0..).map_while(|index| player.wait_after(index)));
+    let drawn = |wait: &Duration| (*wait).clamp(LEAST_STEP, LONGEST_WAIT);
+    let whole: Duration = waits.iter().map(drawn).sum();
+    let cell_at =
+        |elapsed: Duration| (elapsed.div_duration_f64(whole) * (width - 1) as f64) as usize;
+    let (mut cells, mut here, mut elapsed) = (vec![Cell::default(); width], 0, Duration::ZERO);
+    for (index, moment) in player.moments.iter().enumerate() {
+        let start = cell_at(elapsed);
+        cells[start].mark = cells[start].mark.max(Some(moment.mark));
+        here = if index == player.position { start } else { here };
+        let Some(wait) = waits.get(index) else { break };
+        elapsed += drawn(wait);
+        if *wait > LONGEST_WAIT {
+            cells[start..cell_at(elapsed)].iter_mut().for_each(|cell| cell.is_idle = true);
+        }
+    }
+    (cells, here)
+}
