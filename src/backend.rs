@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::incident::{
     Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
 };
+use crate::journal::JournalError;
 use crate::text::SafeText;
+use crate::workflow::Refusal;
 
 pub type Answer<T> = BoxFuture<'static, Result<T, BackendError>>;
 
@@ -50,6 +52,27 @@ pub enum BackendError {
     /// The engine, its journal or the link to it is down or busy.
     #[error("{0}")]
     Unavailable(SafeText),
+}
+
+impl BackendError {
+    pub fn unavailable(why: impl std::fmt::Display) -> Self {
+        Self::Unavailable(why.to_string().into())
+    }
+}
+
+impl From<JournalError> for BackendError {
+    fn from(error: JournalError) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<Refusal> for BackendError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NotFound(why) => Self::NotFound(why.into()),
+            Refusal::No(why) => Self::Refused(why.into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::incident::Call;
+use crate::backend::BackendError;
+use crate::engine::Writer;
+use crate::incident::{ActionId, Call, Event};
+use crate::workflow::{Command, Inspection};
 
 /// Leave to make one call, once. It cannot be cloned or stored, and the executor consumes it.
 #[derive(Debug)]
@@ -12,6 +15,25 @@ pub struct Permit {
     attempt: String,
     precondition: Option<Value>,
     deadline: Timestamp,
+}
+
+/// Has the core recheck an approved action against a fresh inspection and lock its target. The
+/// permit is made from the start that was committed, so there is none without one. Unset when the
+/// approval lapsed or was voided instead.
+pub async fn pass(
+    writer: &Writer,
+    action: ActionId,
+    inspection: Inspection,
+) -> Result<Option<Permit>, BackendError> {
+    let precondition = inspection.review.as_ref().ok().and_then(|r| r.precondition.clone());
+    let committed =
+        writer.submit(Command::Start { action, inspection: Box::new(inspection) }).await?;
+    Ok(committed.into_iter().find_map(|record| {
+        let Event::ExecutionStarted { call, attempt, deadline, .. } = record.event else {
+            return None;
+        };
+        Some(Permit { call, attempt, precondition: precondition.clone(), deadline })
+    }))
 }
 
 impl Permit {

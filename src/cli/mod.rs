@@ -1,12 +1,21 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
 mod auth;
+mod action;
 mod diagnose;
 mod logs;
 mod mcp;
+mod incident;
+mod incidents;
+mod journal;
+mod launch;
+mod locate;
+mod logging;
 mod metrics;
 mod output;
 mod reading;
+mod replay;
+mod serve;
 mod service;
 mod traces;
 
@@ -16,7 +25,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use self::output::UsageError;
-use crate::config::Config;
+use crate::config::{Config, places};
 
 /// A terminal copilot for on-call engineers.
 #[derive(Parser)]
@@ -46,12 +55,32 @@ impl Global {
     fn config(&self) -> Result<Config, UsageError> {
         Config::load(self.config.as_deref()).map_err(|mistake| UsageError(mistake.to_string()))
     }
+
+    fn data_folder(&self) -> Result<PathBuf, UsageError> {
+        let folder = self.data_dir.clone().or_else(places::data_folder);
+        folder.ok_or_else(|| UsageError("there is no home folder; give --data-dir".into()))
+    }
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Fold logs of any format into patterns, in the order of their own times
     Logs(logs::Arguments),
+    /// Run the engine with no screen
+    Serve(serve::Arguments),
+    /// List incidents
+    Incidents(incidents::Arguments),
+    /// Steer one incident: plan again, ask, note, take, merge, split or resolve
+    #[command(subcommand)]
+    Incident(incident::Command),
+    /// List, propose, approve or reject an incident's actions
+    #[command(subcommand)]
+    Action(action::Command),
+    /// Step through a past incident
+    Replay(replay::Arguments),
+    /// Verify, export or erase stored incidents
+    #[command(subcommand)]
+    Journal(journal::Command),
     /// Say where failures begin and what slow requests wait on, from trace files
     Traces(traces::Arguments),
     /// Compare each service's metrics with its baseline and with yesterday
@@ -73,6 +102,12 @@ pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     output::exit_code(match command {
         Command::Logs(arguments) => logs::run(&global, &arguments),
+        Command::Serve(arguments) => block_on(serve::run(&global, arguments)),
+        Command::Incidents(arguments) => block_on(incidents::run(&global, arguments)),
+        Command::Incident(command) => block_on(incident::run(&global, command)),
+        Command::Action(command) => block_on(action::run(&global, command)),
+        Command::Replay(arguments) => block_on(replay::run(&global, arguments)),
+        Command::Journal(command) => block_on(journal::run(&global, command)),
         Command::Traces(arguments) => traces::run(&global, &arguments),
         Command::Metrics(arguments) => metrics::run(&global, &arguments),
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
@@ -81,6 +116,14 @@ pub fn run() -> ExitCode {
         Command::Auth(arguments) => auth::run(&global, &arguments),
         Command::Completions { shell } => completions(shell),
     })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A thread that reads a pipe may never return.
+    runtime.shutdown_background();
+    result
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

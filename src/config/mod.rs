@@ -17,6 +17,8 @@ pub use secret::Secret;
 
 use crate::alerts::AlertSettings;
 use crate::knowledge::KnowledgeSettings;
+use crate::http;
+use crate::journal::JournalSettings;
 use crate::mcp::{self, ServerSettings};
 use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
@@ -32,6 +34,8 @@ pub struct Config {
     #[serde(skip)]
     pub folder: PathBuf,
     pub environment: SafeText,
+    pub server: http::ServerSettings,
+    pub journal: JournalSettings,
     pub alerts: Vec<AlertSettings>,
     pub evidence: EvidenceSettings,
     pub logs: Vec<LogSource>,

@@ -14,6 +14,32 @@ impl Call {
 }
 
 impl Event {
+    /// A line for guardian's own log, for the events that merit one. That log cannot be erased, so
+    /// the line holds none of the event's content.
+    pub fn milestone(&self) -> Option<String> {
+        Some(match self {
+            Self::IncidentOpened { .. }
+            | Self::IncidentResolved
+            | Self::IncidentReopened
+            | Self::IncidentMerged { .. }
+            | Self::ActionOffered { .. }
+            | Self::ActionApproved { .. }
+            | Self::ActionExpired { .. }
+            | Self::ExecutionStarted { .. }
+            | Self::OutcomeSettled { .. }
+            | Self::ContentErased
+            | Self::Halted
+            | Self::Resumed => self.describe().to_string(),
+            Self::PlanProposed { plan } => format!("plan v{} by {}", plan.version, plan.planner),
+            Self::ActionBlocked { number, .. } => format!("blocked #{number}"),
+            Self::ActionRejected { number, .. } => format!("rejected #{number}"),
+            Self::ActionVoided { number, .. } => format!("voided #{number}"),
+            Self::ExecutionFinished { number, outcome, .. } => format!("#{number} {outcome}"),
+            Self::ActionVerified { number, verdict, .. } => format!("after #{number}, {verdict}"),
+            _ => return None,
+        })
+    }
+
     /// What happened, without who did it or when.
     pub fn describe(&self) -> SafeText {
         let with = |what: String, detail: &str| {

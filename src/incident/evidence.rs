@@ -24,7 +24,7 @@ pub enum Evidence {
 }
 
 /// Evidence with no compactor of its own: a read query's result, pod state, source lines.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TextEvidence {
     pub title: SafeText,
     pub text: SafeText,

@@ -5,11 +5,13 @@ mod constraint;
 mod rule;
 pub mod sql;
 pub mod template;
+#[cfg(test)]
+mod tests;
 
 use serde::Deserialize;
 
 pub use check::Scope;
-pub use rule::{CallTemplate, Rule};
+pub use rule::{CallTemplate, Precondition, Rule, Undo};
 
 use crate::text::{Period, Redactor};
 

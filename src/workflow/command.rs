@@ -112,6 +112,18 @@ pub enum Refusal {
     No(String),
 }
 
+impl Refusal {
+    pub fn no_incident(id: IncidentId) -> Self {
+        Self::NotFound(format!("there is no {id}; `guardian incidents` lists them"))
+    }
+
+    pub fn no_action(ActionId { incident, number }: ActionId) -> Self {
+        Self::NotFound(format!(
+            "{incident} has no action {number}; `guardian action list {incident}` lists them"
+        ))
+    }
+}
+
 impl From<String> for Refusal {
     fn from(reason: String) -> Self {
         Self::No(reason)

@@ -76,9 +76,7 @@ impl<'a> Context<'a> {
     /// An incident that this version of guardian may act on.
     pub(super) fn incident(&self, id: IncidentId) -> Result<&'a Incident, Refusal> {
         match self.board.incidents.get(&id) {
-            None => {
-                Err(Refusal::NotFound(format!("there is no {id}; `guardian incidents` lists them")))
-            }
+            None => Err(Refusal::no_incident(id)),
             Some(incident) if incident.read_only => {
                 Err(format!("{id} has events from a newer guardian; upgrade to act on it").into())
             }
@@ -98,12 +96,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn action(&self, id: ActionId) -> Result<(&'a Incident, &'a Action), Refusal> {
         let incident = self.incident(id.incident)?;
-        let action = incident.action(id.number).ok_or_else(|| {
-            let ActionId { incident, number } = id;
-            Refusal::NotFound(format!(
-                "{incident} has no action {number}; `guardian action list {incident}` lists them"
-            ))
-        })?;
+        let action = incident.action(id.number).ok_or_else(|| Refusal::no_action(id))?;
         Ok((incident, action))
     }
 }

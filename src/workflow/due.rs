@@ -100,7 +100,11 @@ fn refresh(incident: &Incident, context: Context<'_>) -> Period {
     let stirred = stirred.fold(incident.last_alert_at, Timestamp::max);
     let slowed = Period::seconds(context.now.duration_since(stirred).as_secs() / 20);
     let every = context.policy.incidents.refresh_every;
-    if incident.opening == Opening::Files { every } else { every.max(slowed) }
+    match incident.opening {
+        // Someone is watching a file grow.
+        Opening::Files => every.max(slowed.min(Period::seconds(10))),
+        Opening::Alert | Opening::Split | Opening::Overflow => every.max(slowed),
+    }
 }
 
 fn may_plan(incident: &Incident, now: Timestamp) -> bool {

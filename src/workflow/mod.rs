@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use command::{Command, Inspection, PlanResult, Refusal};
+pub use command::{Command, Condition, Inspection, PlanResult, Refusal};
 pub use due::{Due, Work, due, in_play_until, may_leave_board};
 pub use group::repeats;
 pub use planning::with_results;

@@ -1,0 +1,163 @@
+//! `guardian journal`: verifying, exporting and erasing what is stored.
+
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use clap::Subcommand;
+use serde::Serialize;
+use serde_json::json;
+
+use super::incident::print_receipt;
+use super::locate::{self, Holder, Named};
+use super::{Global, launch, output};
+use crate::engine::{Ledger, Submission, User, folder};
+use crate::incident::{IncidentId, Intent, Receipt};
+use crate::journal::{Chain, Journal, export};
+use crate::text::human::counted;
+use crate::workflow;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check the hash chain of one incident, or of everything that is stored
+    Verify {
+        /// An id, `latest` or an exported file
+        incident: Option<String>,
+    },
+    /// Write one incident to a file that replays the same on another machine
+    Export {
+        /// An id, or `latest`
+        incident: Named,
+        /// The file to write. The default is standard output
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Remove an incident's content for good. Who did what and when stays, and the chain verifies
+    Erase {
+        /// An id, or `latest`
+        incident: Named,
+    },
+}
+
+#[derive(Serialize)]
+struct Checked {
+    /// The journal's folder, or the name that was given.
+    source: String,
+    incident: Option<IncidentId>,
+    #[serde(flatten)]
+    chain: Chain,
+}
+
+pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Verify { incident: Some(source) } => {
+            let archived = locate::load(global, &source).await?;
+            let incident = archived.rows.first().map(|row| row.incident);
+            report(global, &[Checked { source, incident, chain: archived.chain }])
+        }
+        Command::Verify { incident: None } => {
+            global.config()?;
+            let mut checked = Vec::new();
+            for folder in folder::all(&global.data_folder()?) {
+                checked.extend(verify(&folder).with_context(|| folder::advice(&folder))?);
+            }
+            report(global, &checked)
+        }
+        Command::Export { incident, output } => export(global, incident, output).await,
+        Command::Erase { incident } => {
+            let (holder, incident) = locate::find(global, incident).await?;
+            let receipt = match holder {
+                Holder::Engine(_) => holder.submit(Intent::Erase { incident }).await?,
+                Holder::Journal(reader, folder) => {
+                    drop(reader);
+                    erase_without_engine(global, &folder, incident)?
+                }
+            };
+            print_receipt(global, &receipt)
+        }
+    }
+}
+
+/// Reads the file itself even while an engine runs, since the file is what is in doubt.
+fn verify(folder: &Path) -> anyhow::Result<Vec<Checked>> {
+    let Some(mut journal) = Journal::read(folder)? else { return Ok(Vec::new()) };
+    journal.check_storage()?;
+    let streams = journal.streams()?;
+    let check = |stream| {
+        let incident = Some(stream).filter(|stream| *stream != IncidentId::ENGINE);
+        Ok(Checked {
+            source: folder.display().to_string(),
+            incident,
+            chain: journal.verify(stream)?,
+        })
+    };
+    streams.into_iter().map(check).collect()
+}
+
+fn report(global: &Global, checked: &[Checked]) -> anyhow::Result<()> {
+    let broken = checked.iter().filter(|c| matches!(c.chain, Chain::Broken { .. })).count();
+    if global.json {
+        output::print_json(&json!({ "ok": broken == 0, "chains": checked }))?;
+    } else if checked.is_empty() {
+        output::note("nothing is stored yet");
+    } else {
+        for Checked { source, incident, chain } in checked {
+            let name =
+                incident.map_or_else(|| "the engine's own events".into(), |id| id.to_string());
+            output::print(match chain {
+                Chain::Ok { events, head } => format!(
+                    "ok      {name} in {source}: {}, head {head}\n",
+                    counted(*events, "event")
+                ),
+                Chain::Broken { seq, reason } => {
+                    format!("BROKEN  {name} in {source}: event {seq}: {reason}\n")
+                }
+            })?;
+        }
+    }
+    ensure!(
+        broken == 0,
+        "{} of {} cannot be trusted",
+        broken,
+        counted(checked.len() as u64, "chain")
+    );
+    Ok(())
+}
+
+async fn export(global: &Global, incident: Named, file: Option<PathBuf>) -> anyhow::Result<()> {
+    let (mut holder, id) = locate::find(global, incident).await?;
+    let archived = holder.archived(id).await?;
+    let Some(path) = file.filter(|path| path != Path::new("-")) else {
+        return Ok(export::write(&archived.rows, BufWriter::new(io::stdout().lock()))?);
+    };
+    let mut bytes = Vec::new();
+    export::write(&archived.rows, &mut bytes)?;
+    folder::write_private(&path, &bytes)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    if global.json {
+        let source = path.display().to_string();
+        return output::print_json(&Checked { source, incident: Some(id), chain: archived.chain });
+    }
+    output::note(format_args!("wrote {id} to {}; {}", path.display(), archived.chain));
+    Ok(())
+}
+
+fn erase_without_engine(
+    global: &Global,
+    folder: &Path,
+    incident: IncidentId,
+) -> anyhow::Result<Receipt> {
+    let _claim = launch::claim(folder)?;
+    let erase = workflow::Command::Person {
+        name: User::owner().name,
+        intent: Intent::Erase { incident },
+        inspection: None,
+    };
+    // No engine holds the folder, so no call can still be running.
+    let submissions =
+        [workflow::Command::Restarted, erase].map(|command| Submission { command, id: None });
+    let mut commit =
+        Ledger::open(folder)?.commit(submissions.into(), &global.config()?.policy(false))?;
+    let Some(answer) = commit.answers.pop() else { bail!("{incident} was not erased") };
+    Ok(Receipt { events: answer? })
+}

@@ -1,0 +1,162 @@
+//! Finds incidents for a command: through the engine where one runs, and else in its journal.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, anyhow};
+
+use super::{Global, output};
+use crate::backend::Backend;
+use crate::engine::folder;
+use crate::http::Remote;
+use crate::incident::{Incident, IncidentId, IncidentStatus, Intent, Receipt, Record, Summary};
+use crate::journal::{Chain, Journal, Row, export};
+use crate::sources::input;
+use crate::workflow::Refusal;
+
+/// An incident as people name it on the command line.
+#[derive(Clone, Copy)]
+pub enum Named {
+    Id(IncidentId),
+    Latest,
+}
+
+impl FromStr for Named {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("latest") {
+            Ok(Self::Latest)
+        } else {
+            text.parse().map(Self::Id)
+        }
+    }
+}
+
+/// Whatever holds one journal's incidents.
+pub enum Holder {
+    Engine(Remote),
+    Journal(Journal, PathBuf),
+}
+
+/// One incident whole, as it is stored.
+pub struct Archived {
+    pub rows: Vec<Row>,
+    pub chain: Chain,
+}
+
+impl Holder {
+    /// Unset when no engine has ever run on the folder.
+    pub fn open(folder: &Path) -> anyhow::Result<Option<Self>> {
+        if let Some(contact) = folder::running_engine(folder) {
+            return Ok(Some(Self::Engine(Remote::local(contact)?)));
+        }
+        let journal = Journal::read(folder).with_context(|| folder::advice(folder))?;
+        Ok(journal.map(|journal| Self::Journal(journal, folder.to_owned())))
+    }
+
+    /// The newest first.
+    pub async fn summaries(&mut self) -> anyhow::Result<Vec<Summary>> {
+        Ok(match self {
+            Self::Engine(engine) => engine.incidents().await?,
+            Self::Journal(journal, _) => journal.summaries(None)?,
+        })
+    }
+
+    pub async fn records(&mut self, id: IncidentId) -> anyhow::Result<Vec<Record>> {
+        Ok(match self {
+            Self::Engine(engine) => engine.records(id).await?,
+            Self::Journal(journal, _) => journal.records(id)?,
+        })
+    }
+
+    pub async fn incident(&mut self, id: IncidentId) -> anyhow::Result<Incident> {
+        Ok(Incident::replay(&self.records(id).await?).ok_or_else(|| Refusal::no_incident(id))?)
+    }
+
+    pub async fn archived(&mut self, id: IncidentId) -> anyhow::Result<Archived> {
+        let (rows, chain) = match self {
+            Self::Engine(engine) => {
+                export::read(&*engine.export(id).await?).map_err(anyhow::Error::msg)?
+            }
+            Self::Journal(journal, _) => (journal.rows(id)?, journal.verify(id)?),
+        };
+        Ok(Archived { rows, chain })
+    }
+
+    pub async fn submit(&self, intent: Intent) -> anyhow::Result<Receipt> {
+        match self {
+            Self::Engine(engine) => Ok(engine.submit(intent).await?),
+            Self::Journal(_, folder) => Err(no_engine(folder)),
+        }
+    }
+}
+
+impl Archived {
+    pub fn records(&self) -> anyhow::Result<Vec<Record>> {
+        Ok(self.rows.iter().map(Row::decode).collect::<Result<_, _>>()?)
+    }
+}
+
+pub fn no_engine(folder: &Path) -> anyhow::Error {
+    anyhow!(
+        "no engine runs on {}; start `guardian serve` or `guardian tui` first",
+        folder.display()
+    )
+}
+
+/// Production's incidents, then the demo's, then those made from files, each with its folder.
+pub fn holders(
+    global: &Global,
+) -> anyhow::Result<impl Iterator<Item = anyhow::Result<(Holder, PathBuf)>>> {
+    global.config()?;
+    let open =
+        |folder: PathBuf| Holder::open(&folder).map(|holder| Some((holder?, folder))).transpose();
+    Ok(folder::all(&global.data_folder()?).into_iter().filter_map(open))
+}
+
+/// An id means the first holder that has it. `latest` is the last to have opened, in any of them.
+pub async fn find(global: &Global, named: Named) -> anyhow::Result<(Holder, IncidentId)> {
+    let mut found: Option<(Holder, PathBuf, Summary)> = None;
+    for holder in holders(global)? {
+        let (mut holder, folder) = holder?;
+        let is_meant = |summary: &Summary| match named {
+            Named::Id(id) => summary.id == id,
+            Named::Latest => summary.status != IncidentStatus::Merged,
+        };
+        let Some(summary) = holder.summaries().await?.into_iter().find(is_meant) else { continue };
+        if found.as_ref().is_none_or(|(.., best)| summary.opened_at > best.opened_at) {
+            found = Some((holder, folder, summary));
+        }
+        if let Named::Id(_) = named {
+            break;
+        }
+    }
+    let data_folder = global.data_folder()?;
+    match (found, named) {
+        (Some((holder, folder, summary)), _) => {
+            if folder != data_folder {
+                output::note(format_args!("{} is from {}", summary.id, folder.display()));
+            }
+            Ok((holder, summary.id))
+        }
+        (None, Named::Id(id)) => Err(Refusal::no_incident(id).into()),
+        (None, Named::Latest) => Err(no_incidents(&data_folder)),
+    }
+}
+
+pub fn no_incidents(folder: &Path) -> anyhow::Error {
+    anyhow!("there is no incident in {} yet; `guardian demo` makes one", folder.display())
+}
+
+/// An incident by its id, as `latest`, or from an exported file.
+pub async fn load(global: &Global, name: &str) -> anyhow::Result<Archived> {
+    if let Ok(named) = name.parse() {
+        let (mut holder, id) = find(global, named).await?;
+        return holder.archived(id).await;
+    }
+    let file = input::open(Path::new(name))
+        .with_context(|| format!("{name} is not an id like INC-1, `latest` or a readable file"))?;
+    let (rows, chain) = export::read(file).map_err(|why| anyhow!("cannot read {name}: {why}"))?;
+    Ok(Archived { rows, chain })
+}

@@ -1,0 +1,109 @@
+//! Asks the sources about an incident, and stores each answer as it comes.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::Engine;
+use crate::backend::BackendError;
+use crate::incident::{
+    Attachment, Evidence, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId,
+};
+use crate::sources::Inquiry;
+use crate::text::{Redactor, digest};
+use crate::workflow::Command;
+
+const MAX_EVIDENCE_BYTES: usize = 250 * 1024;
+
+pub(super) async fn gather(engine: &Engine, id: IncidentId) -> Result<(), BackendError> {
+    let looked =
+        engine.writer.look(move |board| board.incidents.get(&id).map(|i| (i.seq, inquiry(i))));
+    let Some((based_on, inquiry)) = looked.await? else { return Ok(()) };
+    let (sender, mut findings) = mpsc::channel(8);
+    let store = async {
+        while let Some(finding) = findings.recv().await {
+            engine.store_finding(id, finding).await?;
+        }
+        Ok::<_, BackendError>(())
+    };
+    let ask = async { Ok(engine.sources.gather(&inquiry, sender).await) };
+    let (neighbours, ()) = tokio::try_join!(ask, store)?;
+    engine.writer.submit(Command::Gathered { incident: id, based_on, neighbours }).await.map(drop)
+}
+
+fn inquiry(incident: &Incident) -> Inquiry {
+    Inquiry {
+        service: incident.service.clone(),
+        services: incident.services.iter().cloned().collect(),
+        labels: incident.lead_alert().map(|alert| alert.content.labels.clone()).unwrap_or_default(),
+        started_at: incident.started_at(),
+        now: Timestamp::now(),
+    }
+}
+
+impl Engine {
+    /// The boundary that all evidence crosses before the disk and the model.
+    pub(super) async fn store_finding(
+        &self,
+        incident: IncidentId,
+        mut finding: Finding,
+    ) -> Result<Option<EvidenceId>, BackendError> {
+        let policy = Arc::clone(&self.policy);
+        let prepared = tokio::task::spawn_blocking(move || {
+            finding.evidence =
+                finding.evidence.map(|evidence| storable(evidence, &policy.redactor));
+            let digest = digest([serde_json::to_vec(&finding.evidence).unwrap_or_default()]);
+            (finding, digest)
+        });
+        let (finding, digest) = prepared.await.map_err(BackendError::unavailable)?;
+        let (source, subject) = (finding.source.clone(), finding.subject.clone());
+        let key = Finding {
+            evidence: None,
+            problem: None,
+            query: Default::default(),
+            source,
+            subject,
+            ..finding
+        };
+        self.writer
+            .submit(Command::Evidence { incident, finding: Box::new(finding), digest })
+            .await?;
+        self.writer
+            .look(move |board| Some(board.incidents.get(&incident)?.slot_for(&key)?.id))
+            .await
+    }
+
+    pub(super) async fn evidence(
+        &self,
+        incident: IncidentId,
+        slot: &EvidenceSlot,
+    ) -> Result<Option<Evidence>, BackendError> {
+        let Some(seq) = slot.seq else { return Ok(None) };
+        Ok(match self.read(move |journal| journal.attachment(incident, seq)).await? {
+            Some(Attachment::Evidence(evidence)) => Some(*evidence),
+            Some(Attachment::Exchange(_)) | None => None,
+        })
+    }
+}
+
+/// Compactors redact as they read, where they have the context. Plain text is redacted here.
+fn storable(mut evidence: Evidence, redactor: &Redactor) -> Evidence {
+    if let Evidence::Text(text) = &mut evidence {
+        redact(text, redactor);
+    }
+    evidence.fit(MAX_EVIDENCE_BYTES);
+    evidence
+}
+
+/// Redacts every string of a value. If a user's pattern breaks its shape, nothing of it is kept.
+pub(super) fn redact<T: Serialize + DeserializeOwned + Default>(
+    value: &mut T,
+    redactor: &Redactor,
+) {
+    let mut json = serde_json::to_value(&*value).unwrap_or_default();
+    redactor.redact_json(&mut json);
+    *value = serde_json::from_value(json).unwrap_or_default();
+}

@@ -1,0 +1,99 @@
+//! Chores that no event calls for: counts of repeats, a small board, retention, and memory.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::Engine;
+use crate::backend::BackendError;
+use crate::incident::{Event, IncidentId, IncidentStatus, Intent};
+use crate::workflow::{self, Command};
+
+const TIDY_EVERY: Duration = Duration::from_secs(15);
+const RETENTION_EVERY: Duration = Duration::from_secs(3600);
+
+pub(super) async fn run(engine: Arc<Engine>) {
+    let [mut tidying, mut expiring] = [TIDY_EVERY, RETENTION_EVERY].map(tokio::time::interval);
+    loop {
+        let done = tokio::select! {
+            _ = tidying.tick() => tidy(&engine).await,
+            _ = expiring.tick() => expire(&engine).await,
+        };
+        if let Err(error) = done {
+            tracing::warn!("housekeeping failed: {error}");
+        }
+    }
+}
+
+async fn tidy(engine: &Engine) -> Result<(), BackendError> {
+    let repeats = engine.writer.visit(|ledger| ledger.take_repeats()).await?;
+    engine.writer.submit(Command::Repeats(repeats)).await?;
+    let now = Timestamp::now();
+    let clear = move |board: &mut crate::incident::Board| {
+        board.incidents.retain(|_, incident| !workflow::may_leave_board(incident, now));
+    };
+    Ok(engine.writer.visit(move |ledger| ledger.board().map(clear)).await??)
+}
+
+async fn expire(engine: &Engine) -> Result<(), BackendError> {
+    let Some(retention) = engine.config.journal.retention else { return Ok(()) };
+    let in_play = engine.in_play().await?;
+    for summary in engine.read(|journal| journal.summaries(None)).await? {
+        let is_closed = summary.status != IncidentStatus::Open && !in_play.contains(&summary.id);
+        if is_closed && !summary.erased && summary.updated_at + retention <= Timestamp::now() {
+            let intent = Intent::Erase { incident: summary.id };
+            engine
+                .writer
+                .submit(Command::Person { name: "retention".into(), intent, inspection: None })
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+/// Tells the planners about each incident that closes or gets a verdict, and each that is erased.
+pub(super) async fn remember(engine: Arc<Engine>) {
+    let mut commits = engine.writer.subscribe();
+    let mut changed = BTreeSet::new();
+    loop {
+        // Commits come first, so that a slow index does not make this fall behind them.
+        let commit = match changed.first().copied().filter(|_| commits.is_empty()) {
+            None => commits.recv().await,
+            Some(id) => {
+                changed.remove(&id);
+                index(&engine, id).await;
+                continue;
+            }
+        };
+        match commit {
+            Ok(commit) => changed
+                .extend(commit.records.iter().filter(|r| teaches(&r.event)).map(|r| r.incident)),
+            Err(RecvError::Lagged(_)) => changed.extend(closed_on_board(&engine).await),
+            Err(RecvError::Closed) => return,
+        }
+    }
+}
+
+fn teaches(event: &Event) -> bool {
+    matches!(event, Event::IncidentResolved | Event::ActionVerified { .. } | Event::ContentErased)
+}
+
+async fn closed_on_board(engine: &Engine) -> Vec<IncidentId> {
+    let closed = engine.writer.look(|board| {
+        board.incidents.values().filter(|i| !i.is_open() || i.erased).map(|i| i.id).collect()
+    });
+    closed.await.unwrap_or_default()
+}
+
+async fn index(engine: &Arc<Engine>, id: IncidentId) {
+    let Ok(incident) = engine.incident(id).await else { return };
+    let engine = engine.clone();
+    let indexing = tokio::task::spawn_blocking(move || match incident.erased {
+        true => engine.planners.forget(id),
+        false => engine.planners.remember(&incident),
+    });
+    _ = indexing.await;
+}

@@ -1,0 +1,215 @@
+//! The driver around the pure core: one writer decides and stores, and workers do what is due.
+
+mod acting;
+mod feed;
+pub mod folder;
+mod gathering;
+mod housekeeping;
+mod inspect;
+mod ledger;
+mod local;
+mod planning;
+mod scheduler;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use tokio::sync::{broadcast, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use ledger::{Ledger, Submission};
+pub use local::{Local, User};
+pub use writer::Writer;
+
+use crate::alerts::{self, Intake};
+use crate::backend::{BackendError, PartKind, PartState};
+use crate::config::Config;
+use crate::health::Health;
+use crate::incident::{Incident, IncidentId, Intent, Opening};
+use crate::journal::{self, Journal};
+use crate::mcp::Servers;
+use crate::planner::Planners;
+use crate::policy::Policy;
+use crate::sources::Sources;
+use crate::text::{Period, SafeText};
+use crate::workflow::{Command, Refusal};
+use folder::Claim;
+
+/// How long stopping waits for a call that is running.
+const CALL_GRACE: Duration = Duration::from_secs(20);
+
+/// What an engine is started with.
+pub struct Launch {
+    pub config: Config,
+    /// There is no screen, so rules may run unattended.
+    pub headless: bool,
+    /// Files, folders or `-` to make one incident from, in place of the configured alerts.
+    pub paths: Vec<PathBuf>,
+    /// Where alerts can be posted.
+    pub address: Option<SafeText>,
+}
+
+pub struct Engine {
+    pub writer: Writer,
+    pub health: Health,
+    pub intake: Intake,
+    config: Config,
+    address: Option<SafeText>,
+    policy: Arc<Policy>,
+    sources: Sources,
+    planners: Planners,
+    servers: Servers,
+    /// A second connection, so that reading never waits for the writer.
+    archive: Arc<Mutex<Journal>>,
+    progress: broadcast::Sender<(IncidentId, SafeText)>,
+    /// How many streams each person has open.
+    watchers: watch::Sender<BTreeMap<SafeText, usize>>,
+    /// Calls that have passed the gate.
+    calls: TaskTracker,
+    stopping: CancellationToken,
+    claim: Claim,
+}
+
+impl Engine {
+    pub async fn start(launch: Launch, claim: Claim) -> anyhow::Result<Arc<Self>> {
+        let Launch { config, headless, paths, address } = launch;
+        let mut policy = config.policy(headless);
+        if !paths.is_empty() {
+            policy.incidents.refresh_every = Period::seconds(1);
+        }
+        let policy = Arc::new(policy);
+        let health = Health::new(config.redactor());
+        let folder = claim.path();
+        let ledger = Ledger::open(folder).with_context(|| folder::advice(folder))?;
+        let archive = Journal::read(folder)?.context("the journal vanished as it was opened")?;
+        health.report(PartKind::Journal, "journal", PartState::Ok, "");
+        let servers = Servers::start(&config.mcp, &config.folder, health.clone());
+        let sources = match paths.is_empty() {
+            true => Sources::new(&config, servers.reader(), health.clone())?,
+            false => Sources::from_paths(&paths, &config, servers.reader(), health.clone())?,
+        };
+        let engine = Arc::new(Self {
+            writer: Writer::start(ledger, policy.clone(), health.clone())?,
+            intake: Intake::new(&config),
+            planners: Planners::new(&config, folder, health.clone())?,
+            archive: Arc::new(Mutex::new(archive)),
+            progress: broadcast::channel(64).0,
+            watchers: watch::Sender::default(),
+            calls: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            health,
+            config,
+            address,
+            policy,
+            sources,
+            servers,
+            claim,
+        });
+        engine.writer.submit(Command::Restarted).await?;
+        match paths.is_empty() {
+            true => engine.spawn(engine.clone().poll_alerts()),
+            false => engine.open_from_files().await?,
+        }
+        engine.spawn(scheduler::run(engine.clone()));
+        engine.spawn(housekeeping::run(engine.clone()));
+        engine.spawn(housekeeping::remember(engine.clone()));
+        Ok(engine)
+    }
+
+    pub fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    pub fn has_call_running(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Starts nothing more, and waits a while for running calls unless `hurry` comes first.
+    /// What is still running then is recorded as unknown.
+    pub async fn stop(&self, hurry: impl Future<Output = ()>) {
+        self.stopping.cancel();
+        self.calls.close();
+        tokio::select! {
+            _ = tokio::time::timeout(CALL_GRACE, self.calls.wait()) => {}
+            () = hurry => {}
+        }
+        if let Err(error) = self.writer.submit(Command::Restarted).await {
+            tracing::error!("running calls will be marked unknown at the next start: {error}");
+        }
+        // If this fails, the next start does it.
+        _ = self.close_from_files().await;
+        self.writer.close().await;
+        self.servers.shutdown().await;
+    }
+
+    /// Reads the journal off the async threads.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut Journal) -> journal::Result<T> + Send + 'static,
+    ) -> Result<T, BackendError> {
+        let archive = self.archive.clone();
+        let reading = move || read(&mut archive.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(tokio::task::spawn_blocking(reading).await.map_err(BackendError::unavailable)??)
+    }
+
+    /// An incident as it stands, in play or not.
+    async fn incident(&self, id: IncidentId) -> Result<Incident, BackendError> {
+        if let Some(incident) = self.writer.look(move |b| b.incidents.get(&id).cloned()).await? {
+            return Ok(incident);
+        }
+        let records = self.read(move |journal| journal.records(id)).await?;
+        Ok(Incident::replay(&records).ok_or_else(|| Refusal::no_incident(id))?)
+    }
+
+    /// Runs a task until the engine stops.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(task));
+    }
+
+    async fn poll_alerts(self: Arc<Self>) {
+        let (sender, mut listings) = mpsc::channel(4);
+        self.spawn(alerts::poll(&self.config, self.health.clone(), sender));
+        while let Some(alerts::Listing { source, firing, suppressed }) = listings.recv().await {
+            let listing =
+                Command::Listing { source, firing, muted: suppressed.into_iter().collect() };
+            // The next poll says the same again.
+            if let Err(error) = self.writer.submit_in_bulk(listing).await {
+                tracing::warn!("a list of alerts was not stored: {error}");
+            }
+        }
+    }
+
+    /// An incident made from files lasts as long as its screen.
+    async fn close_from_files(&self) -> Result<(), BackendError> {
+        let is_followed =
+            |incident: &&Incident| incident.is_open() && incident.opening == Opening::Files;
+        let open = self.writer.look(move |board| {
+            board.incidents.values().filter(is_followed).map(|i| i.id).collect::<Vec<_>>()
+        });
+        for incident in open.await? {
+            let intent = Intent::Resolve { incident };
+            self.writer
+                .submit(Command::Person { name: User::owner().name, intent, inspection: None })
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn open_from_files(&self) -> Result<(), BackendError> {
+        self.close_from_files().await?;
+        self.writer
+            .submit(Command::OpenFromFiles { subject: self.sources.subject() })
+            .await
+            .map(drop)
+    }
+
+    async fn in_play(&self) -> Result<Vec<IncidentId>, BackendError> {
+        self.read(|journal| journal.in_play(Timestamp::now())).await
+    }
+}

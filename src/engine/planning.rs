@@ -1,0 +1,108 @@
+//! Hands an incident and its evidence to the planners, and their answer to the core.
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+use jiff::Timestamp;
+
+use super::Engine;
+use super::gathering::redact;
+use crate::backend::BackendError;
+use crate::incident::{EvidenceId, Exchange, Finding, IncidentId, ModelCall};
+use crate::planner::{Case, Desk, OfferedTool};
+use crate::policy::Scope;
+use crate::text::SafeText;
+use crate::workflow::{Command, PlanResult};
+
+const MAX_EXCHANGE_SIDE_BYTES: usize = 120 * 1024;
+
+pub(super) async fn plan(engine: &Engine, id: IncidentId) -> Result<(), BackendError> {
+    let case = engine.case(id).await?;
+    let mut proposal = engine.planners.plan(&case, &IncidentDesk { engine, id }).await;
+    let redactor = &engine.policy.redactor;
+    redact(&mut proposal.text, redactor);
+    proposal.steps.iter_mut().for_each(|step| redact(&mut step.rationale, redactor));
+    let incident = engine.incident(id).await?;
+    let inspections =
+        proposal.steps.iter().map(|step| engine.inspect(&incident, step.call.clone()));
+    let inspections = try_join_all(inspections).await?;
+    // Follow-up reads have added slots. For the others, the planner saw what the case held.
+    let slots = incident.evidence.iter().chain(case.evidence.iter().map(|(slot, _)| slot));
+    let evidence = slots.filter_map(|slot| Some((slot.id, slot.seq?))).collect();
+    let result =
+        PlanResult { incident: id, based_on: case.incident.seq, evidence, proposal, inspections };
+    engine.writer.submit(Command::Plan(Box::new(result))).await.map(drop)
+}
+
+pub(super) async fn answer(
+    engine: &Engine,
+    id: IncidentId,
+    question: u64,
+) -> Result<(), BackendError> {
+    let case = engine.case(id).await?;
+    let Some(asked) = case.incident.questions.iter().find(|asked| asked.seq == question) else {
+        return Ok(());
+    };
+    let text = engine.planners.answer(&case, &asked.asked.text, &IncidentDesk { engine, id }).await;
+    engine.writer.submit(Command::Answer { incident: id, question, text }).await.map(drop)
+}
+
+impl Engine {
+    pub(super) async fn case(&self, id: IncidentId) -> Result<Case, BackendError> {
+        let definitions = self.servers.tools().await;
+        let incident = self.incident(id).await?;
+        let mut evidence = Vec::new();
+        for slot in &incident.evidence {
+            evidence.push((slot.clone(), self.evidence(id, slot).await?));
+        }
+        let log_lines = self.log_lines(&incident).await?;
+        let scope = Scope { incident: &incident, log_lines: &log_lines };
+        let mut tools = Vec::new();
+        for definition in definitions {
+            let rules = self.policy.rules_covering(&definition.name, scope).unwrap_or_default();
+            let offered = |rule: &crate::policy::Rule| OfferedTool {
+                definition: definition.clone(),
+                rule: rule.clone(),
+            };
+            tools.extend(rules.into_iter().map(offered));
+        }
+        Ok(Case {
+            incident,
+            evidence,
+            tools,
+            environment: self.config.environment.clone(),
+            model_allowed: self.writer.look(|board| board.model_allowed).await?,
+            now: Timestamp::now(),
+        })
+    }
+}
+
+struct IncidentDesk<'a> {
+    engine: &'a Engine,
+    id: IncidentId,
+}
+
+impl IncidentDesk<'_> {
+    fn redacted(&self, text: &SafeText, bytes: usize) -> SafeText {
+        SafeText::from(self.engine.policy.redactor.redact(text).as_ref()).cut(bytes)
+    }
+}
+
+impl Desk for IncidentDesk<'_> {
+    fn progress(&self, text: SafeText) {
+        _ = self.engine.progress.send((self.id, self.redacted(&text, 16 * 1024)));
+    }
+
+    fn record_call(&self, mut call: ModelCall, exchange: Exchange) -> BoxFuture<'_, ()> {
+        call.content = call.content.map(|problem| self.redacted(&problem, 1000));
+        let [sent, answered] = [exchange.sent, exchange.answered]
+            .map(|text| self.redacted(&text, MAX_EXCHANGE_SIDE_BYTES));
+        let called =
+            Command::ModelCalled { incident: self.id, call, exchange: Exchange { sent, answered } };
+        // If the journal is down, the plan will not be stored either.
+        self.engine.writer.submit(called).map(drop).boxed()
+    }
+
+    fn record_finding(&self, finding: Finding) -> BoxFuture<'_, Option<EvidenceId>> {
+        self.engine.store_finding(self.id, finding).map(|stored| stored.ok().flatten()).boxed()
+    }
+}

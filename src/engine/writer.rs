@@ -1,0 +1,185 @@
+//! The one thread that changes anything. Decisions have a lane of their own, ahead of any storm.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{broadcast, mpsc, oneshot};
+
+use super::ledger::{Answer, Ledger, Submission};
+use crate::backend::{BackendError, PartKind, PartState};
+use crate::health::Health;
+use crate::incident::{Board, Record};
+use crate::policy::Policy;
+use crate::workflow::Command;
+
+/// Bodies of alerts that may wait. Past that, senders are told to come back.
+const BULK_QUEUE: usize = 64;
+/// Bodies in one transaction: enough to share a sync, few enough that a decision does not wait long.
+const BULK_BATCH: usize = 16;
+
+#[derive(Clone)]
+pub struct Writer {
+    urgent: mpsc::Sender<Job>,
+    bulk: mpsc::Sender<Waiting>,
+    stored: broadcast::Sender<Arc<Stored>>,
+}
+
+/// The records of one commit.
+pub struct Stored {
+    pub cursor: u64,
+    pub records: Vec<Record>,
+}
+
+type Waiting = (Submission, oneshot::Sender<Answer>);
+
+enum Job {
+    Submit(Box<Waiting>),
+    Visit(Box<dyn FnOnce(&mut Ledger) + Send>),
+    Close(oneshot::Sender<()>),
+}
+
+struct Desk {
+    ledger: Ledger,
+    policy: Arc<Policy>,
+    health: Health,
+    stored: broadcast::Sender<Arc<Stored>>,
+    is_down: bool,
+}
+
+impl Writer {
+    pub(super) fn start(
+        ledger: Ledger,
+        policy: Arc<Policy>,
+        health: Health,
+    ) -> std::io::Result<Self> {
+        let (urgent, urgent_jobs) = mpsc::channel(256);
+        let (bulk, bulk_jobs) = mpsc::channel(BULK_QUEUE);
+        let stored = broadcast::channel(64).0;
+        let desk = Desk { ledger, policy, health, stored: stored.clone(), is_down: false };
+        let run = move || futures::executor::block_on(desk.run(urgent_jobs, bulk_jobs));
+        std::thread::Builder::new().name("writer".into()).spawn(run)?;
+        Ok(Self { urgent, bulk, stored })
+    }
+
+    /// Answers once the command's events are durable.
+    pub async fn submit(&self, command: Command) -> Answer {
+        self.submit_as(command, None).await
+    }
+
+    pub async fn submit_as(&self, command: Command, id: Option<String>) -> Answer {
+        let (reply, answer) = oneshot::channel();
+        let job = Job::Submit(Box::new((Submission { command, id }, reply)));
+        self.urgent.send(job).await.map_err(stopped)?;
+        answer.await.map_err(stopped)?
+    }
+
+    /// For alerts. It refuses at once when the queue is full.
+    pub async fn submit_in_bulk(&self, command: Command) -> Answer {
+        let (reply, answer) = oneshot::channel();
+        self.bulk.try_send((Submission { command, id: None }, reply)).map_err(
+            |error| match error {
+                TrySendError::Full(_) => {
+                    BackendError::unavailable("too many alerts are waiting; send again")
+                }
+                TrySendError::Closed(_) => stopped(()),
+            },
+        )?;
+        answer.await.map_err(stopped)?
+    }
+
+    /// Asks something of the board, between commits.
+    pub async fn look<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Board) -> T + Send + 'static,
+    ) -> Result<T, BackendError> {
+        Ok(self.visit(|ledger| ledger.board().map(|board| look(board))).await??)
+    }
+
+    pub(super) async fn visit<T: Send + 'static>(
+        &self,
+        visit: impl FnOnce(&mut Ledger) -> T + Send + 'static,
+    ) -> Result<T, BackendError> {
+        let (reply, answer) = oneshot::channel();
+        let job = Job::Visit(Box::new(move |ledger| _ = reply.send(visit(ledger))));
+        self.urgent.send(job).await.map_err(stopped)?;
+        answer.await.map_err(stopped)
+    }
+
+    pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Stored>> {
+        self.stored.subscribe()
+    }
+
+    /// Completes when the writer has stopped, on purpose or not.
+    pub async fn closed(&self) {
+        self.urgent.closed().await;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.urgent.is_closed()
+    }
+
+    pub(super) async fn close(&self) {
+        let (reply, closed) = oneshot::channel();
+        if self.urgent.send(Job::Close(reply)).await.is_ok() {
+            _ = closed.await;
+        }
+    }
+}
+
+fn stopped<E>(_: E) -> BackendError {
+    BackendError::unavailable("the engine has stopped")
+}
+
+impl Desk {
+    async fn run(mut self, mut urgent: mpsc::Receiver<Job>, mut bulk: mpsc::Receiver<Waiting>) {
+        loop {
+            let mut batch = Vec::new();
+            tokio::select! {
+                biased;
+                job = urgent.recv() => match job {
+                    Some(Job::Submit(waiting)) => self.commit(vec![*waiting]),
+                    Some(Job::Visit(visit)) => visit(&mut self.ledger),
+                    Some(Job::Close(reply)) => {
+                        drop(self);
+                        return _ = reply.send(());
+                    }
+                    None => return,
+                },
+                1.. = bulk.recv_many(&mut batch, BULK_BATCH) => self.commit(batch),
+            }
+        }
+    }
+
+    fn commit(&mut self, batch: Vec<Waiting>) {
+        let (submissions, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let commit = match self.ledger.commit(submissions, &self.policy) {
+            Ok(commit) => commit,
+            Err(error) => {
+                if !std::mem::replace(&mut self.is_down, true) {
+                    tracing::error!("{error}; nothing starts until it can be written again");
+                }
+                self.health.report(
+                    PartKind::Journal,
+                    "journal",
+                    PartState::Down,
+                    &error.to_string(),
+                );
+                return replies
+                    .into_iter()
+                    .for_each(|reply| _ = reply.send(Err(error.clone().into())));
+            }
+        };
+        if let Some((cursor, records)) = commit.stored {
+            if std::mem::take(&mut self.is_down) {
+                self.health.report(PartKind::Journal, "journal", PartState::Ok, "");
+            }
+            for Record { incident, actor, event, .. } in &records {
+                if let Some(milestone) = event.milestone() {
+                    tracing::info!(%incident, %actor, "{milestone}");
+                }
+            }
+            _ = self.stored.send(Arc::new(Stored { cursor, records }));
+        }
+        replies.into_iter().zip(commit.answers).for_each(|(reply, answer)| _ = reply.send(answer));
+    }
+}

@@ -1,0 +1,117 @@
+//! The `/v1` routes for viewers and approvers. Each takes a `Local`, which only a token yields.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Path, Query};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use futures::StreamExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Service;
+use super::failure::{Failure, read_body};
+use crate::backend::{Backend, BackendError, Update};
+use crate::engine::Local;
+use crate::incident::{Arguments, Call, IncidentId};
+use crate::journal::export;
+use crate::text::SafeText;
+use crate::workflow::Refusal;
+
+pub const COMMAND_ID: &str = "idempotency-key";
+/// A client that hears nothing for three of these takes the link for dead.
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
+const MAX_COMMAND_BYTES: usize = 256 * 1024;
+
+type Reply<T> = Result<T, Failure>;
+
+pub fn routes() -> Router<Arc<Service>> {
+    Router::new()
+        .route("/v1/status", get(async |local: Local| Json(local.engine.status(&local.user).await)))
+        .route("/v1/stream", get(stream))
+        .route("/v1/commands", post(command))
+        .route("/v1/tools", get(async |local: Local| json(local.tools().await)))
+        .route("/v1/incidents", get(async |local: Local| json(local.incidents().await)))
+        .route(
+            "/v1/incidents/{id}/events",
+            get(async |local: Local, Path(id)| json(local.records(id).await)),
+        )
+        .route(
+            "/v1/incidents/{id}/events/{seq}/attachment",
+            get(async |local: Local, Path((id, seq))| json(local.attachment(id, seq).await)),
+        )
+        .route(
+            "/v1/incidents/{id}/prompt",
+            get(async |local: Local, Path(id)| json(local.prompt(id).await)),
+        )
+        .route("/v1/incidents/{id}/export", get(export))
+        .route("/v1/incidents/{id}/check", post(check))
+        .route(
+            "/v1/{*rest}",
+            any(async |_: Local| Failure(StatusCode::NOT_FOUND, "there is no such route".into())),
+        )
+}
+
+fn json<T>(answer: Result<T, BackendError>) -> Reply<Json<T>> {
+    Ok(Json(answer?))
+}
+
+async fn parse<T: DeserializeOwned>(body: Body) -> Reply<T> {
+    serde_json::from_slice(&read_body(body, MAX_COMMAND_BYTES).await?).map_err(Failure::malformed)
+}
+
+async fn command(local: Local, headers: HeaderMap, body: Body) -> Reply<impl IntoResponse> {
+    let id = headers.get(COMMAND_ID).map(|id| id.to_str().ok().filter(|id| id.len() <= 128));
+    let id = id.map(|id| {
+        id.ok_or_else(|| Failure::malformed("Idempotency-Key must be ASCII, 128 at most"))
+    });
+    json(local.submit_as(parse(body).await?, id.transpose()?.map(String::from)).await)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Candidate {
+    tool: SafeText,
+    args: Arguments,
+}
+
+async fn check(local: Local, Path(id): Path<IncidentId>, body: Body) -> Reply<impl IntoResponse> {
+    let Candidate { tool, args } = parse(body).await?;
+    json(local.check(id, Call { tool, args }).await)
+}
+
+async fn export(local: Local, Path(id): Path<IncidentId>) -> Reply<impl IntoResponse> {
+    let rows = local.engine.read(move |journal| journal.rows(id)).await?;
+    if rows.is_empty() {
+        return Err(BackendError::from(Refusal::no_incident(id)).into());
+    }
+    let mut file = Vec::new();
+    export::write(&rows, &mut file).map_err(BackendError::unavailable)?;
+    Ok(([(header::CONTENT_TYPE, "application/jsonl")], file))
+}
+
+#[derive(Deserialize)]
+struct Resume {
+    cursor: Option<u64>,
+}
+
+async fn stream(
+    local: Local,
+    headers: HeaderMap,
+    Query(resume): Query<Resume>,
+) -> impl IntoResponse {
+    let last_seen = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let events = local.follow_from(last_seen.or(resume.cursor)).map(|update| {
+        let event = match &update {
+            Update::Records { cursor, .. } => Event::default().id(cursor.to_string()),
+            Update::Status(_) | Update::Progress { .. } | Update::Stale { .. } => Event::default(),
+        };
+        event.json_data(update)
+    });
+    Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))
+}

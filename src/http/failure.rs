@@ -1,0 +1,94 @@
+//! Errors on the wire: a status, and `{"error": "why"}`.
+
+use axum::Json;
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::BackendError;
+use crate::text::{SafeText, human};
+
+const BODY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub struct Failure(pub StatusCode, pub SafeText);
+
+#[derive(Serialize, Deserialize)]
+pub struct ErrorBody {
+    pub error: SafeText,
+}
+
+impl Failure {
+    pub fn unauthorised(why: impl Into<SafeText>) -> Self {
+        Self(StatusCode::UNAUTHORIZED, why.into())
+    }
+
+    pub fn malformed(why: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, why.to_string().into())
+    }
+}
+
+impl From<BackendError> for Failure {
+    fn from(error: BackendError) -> Self {
+        match error {
+            BackendError::Refused(why) => Self(StatusCode::CONFLICT, why),
+            BackendError::NotFound(why) => Self(StatusCode::NOT_FOUND, why),
+            BackendError::Forbidden(why) => Self(StatusCode::FORBIDDEN, why),
+            BackendError::Unavailable(why) => Self(StatusCode::SERVICE_UNAVAILABLE, why),
+        }
+    }
+}
+
+impl From<Failure> for BackendError {
+    fn from(Failure(status, why): Failure) -> Self {
+        match status {
+            StatusCode::NOT_FOUND => Self::NotFound(why),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Self::Forbidden(why),
+            status if status.is_client_error() => Self::Refused(why),
+            _ => Self::Unavailable(why),
+        }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self(status, error) = self;
+        let mut response = (status, Json(ErrorBody { error })).into_response();
+        let advice = match status {
+            // SNS sends its password only after this challenge.
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Basic realm=\"guardian\""),
+            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),
+            _ => return response,
+        };
+        response.headers_mut().insert(advice.0, HeaderValue::from_static(advice.1));
+        response
+    }
+}
+
+/// Reads a body within limits of size and time.
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
+    let read = async {
+        let (mut chunks, mut kept, mut size) = (body.into_data_stream(), Vec::new(), 0);
+        // A sender that is cut off in mid-body sees a reset, not the reason, so some excess is drained.
+        while size <= limit * 32
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk.map_err(Failure::malformed)?;
+            size += chunk.len();
+            if size <= limit {
+                kept.extend_from_slice(&chunk);
+            }
+        }
+        if size > limit {
+            let why = format!(
+                "the body is over the limit of {}; send less at a time",
+                human::bytes(limit as f64)
+            );
+            return Err(Failure(StatusCode::PAYLOAD_TOO_LARGE, why.into()));
+        }
+        Ok(kept.into())
+    };
+    let late = |_| Failure(StatusCode::REQUEST_TIMEOUT, "the body took over 30s to arrive".into());
+    tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(late)?
+}

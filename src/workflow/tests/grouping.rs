@@ -1,0 +1,102 @@
+use crate::incident::{Alert, AlertReport, IncidentId, IncidentStatus, Intent, Opening};
+use crate::workflow::testing::*;
+use crate::workflow::{Command, Work};
+
+const SECOND: IncidentId = IncidentId(2);
+
+fn firing(alerts: impl Iterator<Item = Alert>) -> Command {
+    Command::Alerts(alerts.map(|alert| AlertReport { alert, firing: true }).collect())
+}
+
+#[test]
+fn alerts_group_by_service_and_the_last_resolution_closes_the_incident() {
+    let mut core = Core::new(RULES);
+    core.fire("checkout", "errors");
+    core.fire("checkout", "latency");
+    core.fire("search", "errors");
+    assert_eq!(core.fire("checkout", "errors"), [], "a repeat is not stored");
+    assert_eq!((core.board.incidents.len(), core.incident(FIRST).alerts.len()), (2, 2));
+    core.clear("checkout", "errors");
+    assert!(core.incident(FIRST).is_open());
+    core.clear("checkout", "latency");
+    assert_eq!(core.incident(FIRST).status, IncidentStatus::Resolved);
+}
+
+#[test]
+fn messages_that_arrive_late_change_nothing() {
+    let mut core = Core::new(RULES);
+    let earlier = core.alert("checkout", "errors");
+    core.report(earlier.clone(), true);
+    core.pass(30);
+    core.report(earlier.clone(), false);
+    assert_eq!(core.report(earlier.clone(), true), []);
+    core.pass(120);
+    core.fire("checkout", "errors");
+    assert_eq!(core.report(earlier, false), []);
+    assert!(core.incident(SECOND).is_open());
+}
+
+#[test]
+fn a_poller_resolves_only_what_it_has_listed() {
+    let mut core = Core::new(RULES);
+    core.fire("checkout", "errors");
+    core.fire("search", "errors");
+    let listing =
+        |firing| Command::Listing { source: "poller".into(), firing, muted: Default::default() };
+    core.submit(listing(vec![core.alert("checkout", "errors")])).unwrap();
+    assert_eq!(core.incident(FIRST).alerts.len(), 1);
+    core.submit(listing(Vec::new())).unwrap();
+    assert_eq!((core.incident(FIRST).is_open(), core.incident(SECOND).is_open()), (false, true));
+}
+
+#[test]
+fn evidence_is_gathered_at_once_and_planning_waits_at_most_five_seconds_for_more_alerts() {
+    let mut core = Core::new(RULES);
+    core.fire("checkout", "errors");
+    assert_eq!(core.due(), [Work::Gather(FIRST)]);
+    core.submit(core.gathered(FIRST, &[])).unwrap();
+    for second in 1..=5 {
+        assert!(!core.due().contains(&Work::Plan(FIRST)));
+        core.pass(1);
+        core.fire("checkout", &format!("alert {second}"));
+    }
+    assert!(core.due().contains(&Work::Plan(FIRST)));
+}
+
+#[test]
+fn a_storm_fills_one_overflow_incident_with_small_events() {
+    let mut core = Core::new(RULES);
+    core.submit(firing((0..1000).map(|n| core.alert(&format!("service-{n}"), "errors")))).unwrap();
+    let overflow = core.incident(IncidentId(201));
+    assert_eq!((core.board.incidents.len(), overflow.opening), (201, Opening::Overflow));
+    assert_eq!(overflow.alerts.len(), 800);
+    let sizes = core.journal.iter().map(|entry| serde_json::to_vec(&entry.record).unwrap().len());
+    assert!(sizes.max().unwrap() <= 16 * 1024);
+}
+
+#[test]
+fn neighbours_that_fire_together_join_and_stay_apart_once_split() {
+    let mut core = Core::new(RULES);
+    core.fire("checkout", "errors");
+    core.fire("orders", "latency");
+    core.submit(core.gathered(FIRST, &["orders", "cart"])).unwrap();
+    assert_eq!(core.incident(SECOND).merged_into, Some(FIRST));
+    core.fire("cart", "latency");
+    assert_eq!(core.incident(FIRST).alerts.len(), 3);
+    core.person("primary", Intent::Split { incident: FIRST, service: "orders".into() }).unwrap();
+    core.submit(core.gathered(FIRST, &["orders"])).unwrap();
+    assert_eq!((core.incident(FIRST).alerts.len(), core.incident(IncidentId(3)).firing), (2, 1));
+    core.person("primary", Intent::Merge { incident: IncidentId(3), into: FIRST }).unwrap();
+    assert_eq!(core.incident(FIRST).firing, 3);
+}
+
+#[test]
+fn a_neighbour_that_fires_much_later_gets_its_own_incident() {
+    let mut core = Core::new(RULES);
+    core.fire("checkout", "errors");
+    core.submit(core.gathered(FIRST, &["orders"])).unwrap();
+    core.pass(601);
+    core.fire("orders", "latency");
+    core.submit(core.gathered(SECOND, &["checkout"])).unwrap();
+    assert!(core.incident(FIRST).is_open() && core.incident(SECOND).is_open());
+}
