@@ -3,14 +3,14 @@
 mod auth;
 mod action;
 mod diagnose;
-mod logs;
-mod mcp;
 mod incident;
 mod incidents;
 mod journal;
 mod launch;
 mod locate;
 mod logging;
+mod logs;
+mod mcp;
 mod metrics;
 mod output;
 mod reading;

@@ -16,9 +16,9 @@ pub use mistake::Mistake;
 pub use secret::Secret;
 
 use crate::alerts::AlertSettings;
-use crate::knowledge::KnowledgeSettings;
 use crate::http;
 use crate::journal::JournalSettings;
+use crate::knowledge::KnowledgeSettings;
 use crate::mcp::{self, ServerSettings};
 use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};

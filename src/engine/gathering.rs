@@ -10,7 +10,8 @@ use tokio::sync::mpsc;
 use super::Engine;
 use crate::backend::BackendError;
 use crate::incident::{
-    Attachment, Evidence, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId,
+    Attachment, Event, Evidence, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId, Lookup,
+    Record,
 };
 use crate::sources::Inquiry;
 use crate::text::{Redactor, digest};
@@ -34,7 +35,7 @@ pub(super) async fn gather(engine: &Engine, id: IncidentId) -> Result<(), Backen
     engine.writer.submit(Command::Gathered { incident: id, based_on, neighbours }).await.map(drop)
 }
 
-fn inquiry(incident: &Incident) -> Inquiry {
+pub(super) fn inquiry(incident: &Incident) -> Inquiry {
     Inquiry {
         service: incident.service.clone(),
         services: incident.services.iter().cloned().collect(),
@@ -45,6 +46,24 @@ fn inquiry(incident: &Incident) -> Inquiry {
 }
 
 impl Engine {
+    /// The record of each answer. An answer that has not changed has its earlier one.
+    pub(super) async fn look_up(
+        &self,
+        id: IncidentId,
+        lookup: &Lookup,
+    ) -> Result<Vec<Record>, BackendError> {
+        let mut answers = Vec::new();
+        for finding in self.sources.look_up(&inquiry(&self.incident(id).await?), lookup).await {
+            answers.extend(self.store_finding(id, finding).await?);
+        }
+        let records = self.read(move |journal| journal.records(id)).await?;
+        let latest = |answer| {
+            let fills = |r: &&Record| matches!(&r.event, Event::EvidenceGathered { slot } if slot.id == answer);
+            records.iter().rfind(fills).cloned()
+        };
+        Ok(answers.into_iter().filter_map(latest).collect())
+    }
+
     /// The boundary that all evidence crosses before the disk and the model.
     pub(super) async fn store_finding(
         &self,

@@ -51,10 +51,18 @@ impl Local {
             return Err(BackendError::Forbidden(format!("{} may only view", user.name).into()));
         }
         let inspection = engine.inspect_intent(&intent).await?.map(Box::new);
+        let lookup = match &intent {
+            Intent::LookUp { incident, lookup } => Some((*incident, lookup.clone())),
+            _ => None,
+        };
         let command = Command::Person { name: user.name.clone(), intent, inspection };
         // With the name in it, nobody can fetch or pre-empt another person's answer.
         let id = id.map(|id| format!("{}/{id}", user.name));
-        Ok(Receipt { events: engine.writer.submit_as(command, id).await? })
+        let mut events = engine.writer.submit_as(command, id).await?;
+        if let Some((incident, lookup)) = lookup {
+            events = engine.look_up(incident, &lookup).await?;
+        }
+        Ok(Receipt { events })
     }
 
     pub fn follow_from(&self, cursor: Option<u64>) -> BoxStream<'static, Update> {

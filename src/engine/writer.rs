@@ -135,18 +135,19 @@ impl Desk {
         loop {
             let mut batch = Vec::new();
             tokio::select! {
-                biased;
-                job = urgent.recv() => match job {
-                    Some(Job::Submit(waiting)) => self.commit(vec![*waiting]),
-                    Some(Job::Visit(visit)) => visit(&mut self.ledger),
-                    Some(Job::Close(reply)) => {
-                        drop(self);
-                        return _ = reply.send(());
-                    }
-                    None => return,
-                },
-                1.. = bulk.recv_many(&mut batch, BULK_BATCH) => self.commit(batch),
-            }
+                           biased;
+                           job = urgent.recv() => match job {
+                               Some(Job::Submit(waiting)) => self.commit(vec![*waiting]),
+                               Some(Job::Visit(visit)) => visit(&mut self.ledger),
+                               Some(Job::Close(reply)) => {
+                                   drop(self);
+                                   _ = reply.send(());
+            return;
+                               }
+                               None => return,
+                           },
+                           1.. = bulk.recv_many(&mut batch, BULK_BATCH) => self.commit(batch),
+                       }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Arguments, Event, IncidentId, Record, Role};
+use super::{ActionId, Arguments, Event, IncidentId, Lookup, Record, Role};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +57,11 @@ pub enum Intent {
         incident: IncidentId,
         question: String,
     },
+    /// Asks the sources one more question. Their answers become evidence.
+    LookUp {
+        incident: IncidentId,
+        lookup: Lookup,
+    },
     Take {
         incident: IncidentId,
     },
@@ -104,6 +109,7 @@ impl Intent {
             | Self::Replan { incident, .. }
             | Self::Note { incident, .. }
             | Self::Ask { incident, .. }
+            | Self::LookUp { incident, .. }
             | Self::Take { incident }
             | Self::Resolve { incident }
             | Self::Merge { incident, .. }

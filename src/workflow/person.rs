@@ -77,6 +77,8 @@ pub(super) fn decide(
             context.unerased(*incident)?;
             vec![Event::QuestionAsked { content: written(question, context)? }]
         }
+        // The engine asks the sources, and submits what they find.
+        Intent::LookUp { incident, .. } => context.unerased(*incident).map(|_| Vec::new())?,
         Intent::Take { incident } => {
             context.incident(*incident).map(|_| vec![Event::IncidentTaken])?
         }
