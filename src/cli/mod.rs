@@ -1,7 +1,7 @@
 //! The command line: a file for each command, holding its wiring and printing.
 
-mod auth;
 mod action;
+mod auth;
 mod diagnose;
 mod incident;
 mod incidents;
@@ -18,6 +18,7 @@ mod replay;
 mod serve;
 mod service;
 mod traces;
+mod tui;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -64,6 +65,8 @@ impl Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the configured alerts, or open an incident from files or a pipe
+    Tui(tui::Arguments),
     /// Fold logs of any format into patterns, in the order of their own times
     Logs(logs::Arguments),
     /// Run the engine with no screen
@@ -102,6 +105,7 @@ pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     output::exit_code(match command {
         Command::Logs(arguments) => logs::run(&global, &arguments),
+        Command::Tui(arguments) => block_on(tui::run(&global, arguments)),
         Command::Serve(arguments) => block_on(serve::run(&global, arguments)),
         Command::Incidents(arguments) => block_on(incidents::run(&global, arguments)),
         Command::Incident(command) => block_on(incident::run(&global, command)),

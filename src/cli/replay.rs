@@ -1,15 +1,21 @@
 //! `guardian replay`: a past incident on the screen, or as lines. It can change nothing.
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
 use anyhow::bail;
 use clap::Args;
+use futures::FutureExt;
 use serde::Serialize;
 
+use super::Global;
 use super::locate::{self, Archived};
-use super::{Global, output};
+use super::output::{self, UsageError};
 use crate::incident::Record;
-use crate::journal::Chain;
+use crate::journal::{Chain, Row};
 use crate::text::SafeText;
 use crate::text::table::Table;
+use crate::tui::{self, Recording};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,10 +31,52 @@ struct Line<'a> {
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
-    let Some(name) = arguments.incident else {
-        bail!(output::UsageError("name an incident: an id, `latest` or an exported file".into()));
+    let has_screen = !global.json && tui::require_terminal().is_ok();
+    let archived = match arguments.incident {
+        Some(name) => Some(locate::load(global, &name).await?),
+        None if has_screen => pick(global).await?,
+        None => bail!(UsageError("name an incident: an id, `latest` or an exported file".into())),
     };
-    print(global, &locate::load(global, &name).await?)
+    match archived {
+        Some(archived) if has_screen => show(global, archived).await,
+        Some(archived) => print(global, &archived),
+        None => Ok(()),
+    }
+}
+
+/// Lets the person choose among every holder's incidents.
+async fn pick(global: &Global) -> anyhow::Result<Option<Archived>> {
+    let (mut holders, mut listed) = (Vec::new(), Vec::new());
+    for holder in locate::holders(global)? {
+        let (mut holder, _) = holder?;
+        listed
+            .extend(holder.summaries().await?.into_iter().map(|summary| (holders.len(), summary)));
+        holders.push(holder);
+    }
+    if listed.is_empty() {
+        return Err(locate::no_incidents(&global.data_folder()?));
+    }
+    listed.sort_by_key(|(_, summary)| Reverse(summary.opened_at));
+    let (config, summaries) = (global.config()?, listed.iter().map(|(_, summary)| summary.clone()));
+    let Some(chosen) = tui::pick(summaries.collect(), &config.tui, &config.folder).await? else {
+        return Ok(None);
+    };
+    let (holder, summary) = &listed[chosen];
+    holders[*holder].archived(summary.id).await.map(Some)
+}
+
+async fn show(global: &Global, archived: Archived) -> anyhow::Result<()> {
+    let config = global.config()?;
+    let (records, Archived { rows, chain }) = (archived.records()?, archived);
+    let load = move |seq| {
+        let row = rows.iter().find(|row| row.seq == seq);
+        let attachment = row.map_or(Ok(None), Row::decode_attachment);
+        std::future::ready(attachment.map_err(Into::into)).boxed()
+    };
+    let chain_is_sound = matches!(chain, Chain::Ok { .. });
+    let recording =
+        Recording { records, chain: chain.to_string(), chain_is_sound, load: Arc::new(load) };
+    tui::replay(recording, &config.tui, &config.folder).await
 }
 
 fn print(global: &Global, archived: &Archived) -> anyhow::Result<()> {
