@@ -1,5 +1,6 @@
 //! Measures the figures in the docs by running the built binary: `cargo bench -- --help`.
 
+mod demo;
 mod diagnosis;
 mod traces;
 
@@ -21,6 +22,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Figure {
+    /// Time to the alert, the plan and verified recovery in each demo scenario
+    Demo,
     /// Accuracy and time of `guardian diagnose` on a folder of labelled incidents
     Diagnosis(diagnosis::Cases),
     /// Time of `guardian diagnose` on one case and on one ten times its size
@@ -34,6 +37,7 @@ enum Figure {
 fn main() -> anyhow::Result<()> {
     let Cli { binary, figure, .. } = Cli::parse();
     match figure {
+        Figure::Demo => demo::timings(&binary),
         Figure::Diagnosis(arguments) => diagnosis::accuracy(&binary, arguments),
         Figure::DiagnosisGrowth => diagnosis::growth(&binary),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),

@@ -2,6 +2,7 @@
 
 mod action;
 mod auth;
+mod demo;
 mod diagnose;
 mod incident;
 mod incidents;
@@ -67,6 +68,8 @@ impl Global {
 enum Command {
     /// Watch the configured alerts, or open an incident from files or a pipe
     Tui(tui::Arguments),
+    /// Try guardian on a built-in shop that really breaks
+    Demo(demo::Arguments),
     /// Fold logs of any format into patterns, in the order of their own times
     Logs(logs::Arguments),
     /// Run the engine with no screen
@@ -104,6 +107,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     output::exit_code(match command {
+        Command::Demo(arguments) => block_on(demo::run(&global, arguments)),
         Command::Logs(arguments) => logs::run(&global, &arguments),
         Command::Tui(arguments) => block_on(tui::run(&global, arguments)),
         Command::Serve(arguments) => block_on(serve::run(&global, arguments)),

@@ -85,7 +85,7 @@ impl Engine {
         precondition: &Precondition,
         call: &Call,
     ) -> Result<Value, SafeText> {
-        let state = self.read_state(&precondition.read, call).await?;
+        let state = json_or_text(&self.read_state(&precondition.read, call).await?);
         if precondition.fields.is_empty() {
             return Ok(state);
         }
@@ -100,16 +100,16 @@ impl Engine {
     async fn undo(&self, undo: &Undo, call: &Call) -> Result<Call, SafeText> {
         let mut values = call.args.clone();
         if let Some(read) = &undo.read {
-            values.insert("before".into(), self.read_state(read, call).await?);
+            let text = self.read_state(read, call).await?;
+            values.insert("before".into(), json_or_text(&text));
+            values.insert("before_text".into(), text.into());
         }
         undo.restore.fill(&values.into()).map_err(|missing| missing.to_string().into())
     }
 
-    /// A read's result as JSON where it is JSON, and otherwise as text.
-    async fn read_state(&self, read: &CallTemplate, call: &Call) -> Result<Value, SafeText> {
+    async fn read_state(&self, read: &CallTemplate, call: &Call) -> Result<String, SafeText> {
         let read = read.fill(&call.args.clone().into()).map_err(|missing| missing.to_string())?;
-        let text = self.servers.reader().read(&read, READ_TIMEOUT).await?;
-        Ok(serde_json::from_str(&text).unwrap_or_else(|_| text.into()))
+        self.servers.reader().read(&read, READ_TIMEOUT).await
     }
 
     /// Redacts and bounds a review without hiding any change in its precondition.
@@ -138,4 +138,8 @@ impl Engine {
             review.warnings.iter().take(8).map(|warning| clean(warning, 400)).collect();
         review
     }
+}
+
+fn json_or_text(result: &str) -> Value {
+    serde_json::from_str(result).unwrap_or_else(|_| result.into())
 }

@@ -159,6 +159,12 @@ impl ModelSettings {
         }
     }
 
+    /// Makes the paths whole, for use in settings that live in another folder.
+    pub fn anchor(&mut self, folder: &Path) {
+        self.key_file = self.key_file.take().map(|file| folder.join(file));
+        self.fallbacks.iter_mut().flatten().for_each(|fallback| fallback.anchor(folder));
+    }
+
     /// This model and its fallbacks, in the order in which they are tried.
     pub fn chain(&self) -> Vec<Self> {
         let sibling = Self { name: Some(GEMINI_FALLBACK.into()), ..Self::default() };

@@ -86,7 +86,8 @@ pub struct Precondition {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Undo {
-    /// Captures the state just before the action. `restore` sees its result as `{before}`.
+    /// Captures the state just before the action. `restore` sees its result as `{before}`, parsed
+    /// if it is JSON, and exactly as it came as `{before_text}`.
     pub read: Option<CallTemplate>,
     pub restore: CallTemplate,
 }
