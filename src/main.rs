@@ -4,6 +4,9 @@ mod alerts;
 mod backend;
 mod cli;
 mod config;
+#[cfg(test)]
+#[path = "../tests/guardian/support/daemon.rs"]
+mod daemon;
 mod demo;
 mod diagnosis;
 mod engine;

@@ -1,7 +1,5 @@
 //! One contract, which both journals must keep, and then what only the shared one does.
 
-#[path = "../../tests/guardian/support/daemon.rs"]
-mod daemon;
 #[path = "../../tests/guardian/support/postgres.rs"]
 mod postgres;
 
@@ -14,6 +12,7 @@ use tempfile::TempDir;
 
 use self::postgres::Postgres;
 use super::*;
+use crate::daemon;
 use crate::incident::{Attachment, Exchange, ModelCall, Opening};
 
 const FIRST: IncidentId = IncidentId(1);

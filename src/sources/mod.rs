@@ -11,6 +11,7 @@ mod lookup;
 #[cfg(test)]
 pub mod mock;
 mod reads;
+mod remote;
 mod session;
 mod settings;
 mod signal;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use serde::Deserialize;
 
+use super::remote::{elasticsearch, jaeger, loki, tempo};
 use super::store::{LogStore, MetricStore, Source, TraceStore};
 use super::{input, local};
 use crate::config::Config;
@@ -29,12 +30,17 @@ pub struct EvidenceSettings {
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum LogSource {
     File(local::Settings),
+    Loki(loki::Settings),
+    Elasticsearch(elasticsearch::Settings),
+    OpenSearch(elasticsearch::Settings),
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum TraceSource {
     File(local::Settings),
+    Jaeger(jaeger::Settings),
+    Tempo(tempo::Settings),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -47,6 +53,9 @@ impl LogSource {
     pub(super) fn open(&self, config: &Config) -> Source<dyn LogStore> {
         match self {
             Self::File(settings) => settings.logs(config),
+            Self::Loki(settings) => settings.open(config),
+            Self::Elasticsearch(settings) => settings.open("elasticsearch", config),
+            Self::OpenSearch(settings) => settings.open("opensearch", config),
         }
     }
 }
@@ -55,6 +64,8 @@ impl TraceSource {
     pub(super) fn open(&self, config: &Config) -> Source<dyn TraceStore> {
         match self {
             Self::File(settings) => settings.traces(config),
+            Self::Jaeger(settings) => settings.open(config),
+            Self::Tempo(settings) => settings.open(config),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The filter language: words, `"phrases"` and `field:value`, with AND, OR, NOT and brackets.
 
+mod needle;
 mod parse;
 
 use std::cmp::Ordering;
@@ -7,6 +8,7 @@ use std::str::FromStr;
 
 use regex::bytes::Regex;
 
+pub use needle::Needle;
 pub use parse::FilterError;
 
 use super::{Level, LogPattern, LogSummary};

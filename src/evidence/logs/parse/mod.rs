@@ -93,7 +93,10 @@ impl Parser {
         self.members.clear();
         let mut stream = 0_u64;
         for (name, value) in entry.labels.iter().filter(|(_, value)| !value.is_empty()) {
-            stream ^= hash(hash(0, name.as_bytes()), value.as_bytes());
+            // The lines of one stack trace are labelled with different levels.
+            if !name.ends_with("level") {
+                stream ^= hash(hash(0, name.as_bytes()), value.as_bytes());
+            }
             let (name, value) = (record.store(name.as_bytes()), record.store(value.as_bytes()));
             self.members.push(Member { name, value });
         }

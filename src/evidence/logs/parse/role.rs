@@ -83,16 +83,19 @@ fn role_of(name: &[u8]) -> Role {
         | "severitytext" | "errorseverity" | "recordlevelname" => Role::Level,
         "s" | "l" | "at" | "priority" | "detectedlevel" => Role::FallbackLevel,
         "severitynumber" => Role::SeverityNumber,
-        "msg" | "message" | "@m" | "@message" | "body" | "fieldsmessage" | "textpayload"
-        | "jsonpayloadmessage" | "shortmessage" | "renderedmessage" | "recordmessage" => {
-            Role::Message
-        }
+        "msg" | "message" | "@m" | "@message" | "body" | "bodytext" | "fieldsmessage"
+        | "textpayload" | "jsonpayloadmessage" | "shortmessage" | "renderedmessage"
+        | "recordmessage" => Role::Message,
         "log" | "@mt" | "messagetemplate" | "event" | "text" | "datamessage" | "m" => {
             Role::FallbackMessage
         }
-        "err" | "error" | "errmessage" | "errormessage" | "exceptionmessage" | "fieldserror" => {
-            Role::Error
-        }
+        "err"
+        | "error"
+        | "errmessage"
+        | "errormessage"
+        | "exceptionmessage"
+        | "attributesexceptionmessage"
+        | "fieldserror" => Role::Error,
         "stack"
         | "stacktrace"
         | "errstack"
@@ -100,6 +103,7 @@ fn role_of(name: &[u8]) -> Role {
         | "errorstacktrace"
         | "exception"
         | "exceptionstacktrace"
+        | "attributesexceptionstacktrace"
         | "excinfo"
         | "traceback"
         | "backtrace"
@@ -120,7 +124,12 @@ fn role_of(name: &[u8]) -> Role {
         | "trace"
         | "traceparent"
         | "logginggoogleapiscom/trace" => Role::TraceId,
-        "service" | "servicename" | "svc" | "resourceservicename" | "ddservice" => Role::Service,
+        "service"
+        | "servicename"
+        | "svc"
+        | "resourceservicename"
+        | "resourceattributesservicename"
+        | "ddservice" => Role::Service,
         "app"
         | "application"
         | "appname"
