@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::incident::{
-    Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
+    Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Role, Summary, ToolDefinition,
 };
 use crate::journal::JournalError;
 use crate::text::SafeText;
@@ -106,6 +106,12 @@ pub struct Status {
     /// How a fix is judged, such as `healthy for 2m, within 5m`.
     pub verification: SafeText,
     pub parts: Vec<PartHealth>,
+}
+
+impl Status {
+    pub fn role(&self) -> Role {
+        if self.may_decide { Role::Approver } else { Role::Viewer }
+    }
 }
 
 /// The state of something that the engine depends on.

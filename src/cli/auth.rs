@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::Global;
 use super::output::{self, UsageError};
-use crate::config::key::{self, KeyPlaces};
+use crate::config::key::{self, FoundKey, KeyPlaces};
 
 #[derive(Args)]
 #[command(after_help = "The key is typed at a hidden prompt, or piped in: guardian auth < key.txt")]
@@ -52,14 +52,18 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
     }
 }
 
-fn store(places: &KeyPlaces, wants_file: bool) -> Result<String> {
+/// From a hidden prompt, or from a pipe.
+pub fn read_secret(prompt: &str) -> Result<FoundKey> {
     let typed = match io::stdin().is_terminal() {
-        true => ask(&places.account)?,
+        true => ask(prompt)?,
         false => key::read(Path::new("-")).context("cannot read the key")?,
     };
     let found = key::found_in(&typed, "the input").map_err(UsageError)?;
-    let found =
-        found.ok_or_else(|| UsageError("no key was given; type it or pipe it in".into()))?;
+    Ok(found.ok_or_else(|| UsageError("no key was given; type it or pipe it in".into()))?)
+}
+
+fn store(places: &KeyPlaces, wants_file: bool) -> Result<String> {
+    let found = read_secret(&format!("API key for {}", places.account))?;
     let secret = found.secret.expose_secret();
     let file = places.file();
     // A key file is read before the keyring, so an older one would hide the new key.
@@ -103,9 +107,9 @@ fn remove(places: &KeyPlaces) -> Result<String> {
 }
 
 /// Reads a line without showing it. Raw mode makes Ctrl-c a key, so the echo always comes back.
-fn ask(account: &str) -> Result<String> {
+fn ask(prompt: &str) -> Result<String> {
     terminal::enable_raw_mode()?;
-    _ = write!(io::stderr(), "API key for {account} (not shown): ");
+    _ = write!(io::stderr(), "{prompt} (not shown): ");
     let typed = read_hidden();
     terminal::disable_raw_mode()?;
     _ = writeln!(io::stderr());

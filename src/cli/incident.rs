@@ -1,13 +1,25 @@
 //! `guardian incident`: what a person can do to an incident as a whole.
 
 use clap::Subcommand;
+use jiff::Timestamp;
 
-use super::locate::{self, Named};
+use super::locate::{self, Holder, Named};
 use super::{Global, output};
-use crate::incident::{IncidentId, Intent, Receipt};
+use crate::incident::{Handover, IncidentId, IncidentStatus, Intent, Phase, Receipt};
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Change(Change),
+    /// Say where things stand, for whoever takes over
+    Handover {
+        /// An id, or `latest`. The default is every open incident
+        incident: Option<Named>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Change {
     /// Ask for a new plan
     Replan {
         incident: Named,
@@ -30,22 +42,56 @@ pub enum Command {
 }
 
 pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
-    let (Command::Replan { incident, .. }
-    | Command::Ask { incident, .. }
-    | Command::Note { incident, .. }
-    | Command::Take { incident }
-    | Command::Merge { incident, .. }
-    | Command::Split { incident, .. }
-    | Command::Resolve { incident }) = command;
+    match command {
+        Command::Change(command) => change(global, command).await,
+        Command::Handover { incident } => hand_over(global, incident).await,
+    }
+}
+
+async fn hand_over(global: &Global, named: Option<Named>) -> anyhow::Result<()> {
+    let mut incidents = Vec::new();
+    if let Some(named) = named {
+        let (mut holder, id) = locate::find(global, named).await?;
+        incidents.push(holder.incident(id).await?);
+    } else if let Some(mut holder) = Holder::open(global, &global.data_folder()?)? {
+        for summary in holder.summaries().await? {
+            // Its alerts may have ended while an action still needs someone.
+            if summary.status == IncidentStatus::Open
+                || summary.phase == Phase::OutcomeUnknown
+                || summary.pending > 0
+            {
+                incidents.push(holder.incident(summary.id).await?);
+            }
+        }
+    }
+    incidents.sort_by_key(|incident| (incident.severity(), incident.id));
+    let handovers: Vec<_> = incidents.iter().map(|i| Handover::of(i, Timestamp::now())).collect();
+    if global.json {
+        output::print_json(&handovers)
+    } else if handovers.is_empty() {
+        output::print("No incident is open.\n")
+    } else {
+        output::print(handovers.iter().map(Handover::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+async fn change(global: &Global, command: Change) -> anyhow::Result<()> {
+    let (Change::Replan { incident, .. }
+    | Change::Ask { incident, .. }
+    | Change::Note { incident, .. }
+    | Change::Take { incident }
+    | Change::Merge { incident, .. }
+    | Change::Split { incident, .. }
+    | Change::Resolve { incident }) = command;
     let (holder, incident) = locate::find(global, incident).await?;
     let intent = match command {
-        Command::Replan { hint, .. } => Intent::Replan { incident, hint },
-        Command::Ask { question, .. } => Intent::Ask { incident, question },
-        Command::Note { text, .. } => Intent::Note { incident, text },
-        Command::Take { .. } => Intent::Take { incident },
-        Command::Merge { into, .. } => Intent::Merge { incident, into },
-        Command::Split { service, .. } => Intent::Split { incident, service: service.into() },
-        Command::Resolve { .. } => Intent::Resolve { incident },
+        Change::Replan { hint, .. } => Intent::Replan { incident, hint },
+        Change::Ask { question, .. } => Intent::Ask { incident, question },
+        Change::Note { text, .. } => Intent::Note { incident, text },
+        Change::Take { .. } => Intent::Take { incident },
+        Change::Merge { into, .. } => Intent::Merge { incident, into },
+        Change::Split { service, .. } => Intent::Split { incident, service: service.into() },
+        Change::Resolve { .. } => Intent::Resolve { incident },
     };
     print_receipt(global, &holder.submit(intent).await?)
 }

@@ -42,7 +42,7 @@ fn holder(global: &Global, wants_demo: bool) -> anyhow::Result<Option<Holder>> {
     let data_folder = global.data_folder()?;
     let is_wanted = |folder: &_| (*folder == folder::demo(&data_folder)) == wants_demo;
     let mut folders = folder::all(&data_folder).into_iter().filter(is_wanted);
-    folders.find_map(|folder| Holder::open(&folder).transpose()).transpose()
+    folders.find_map(|folder| Holder::open(global, &folder).transpose()).transpose()
 }
 
 fn table(summaries: &[Summary], now: Timestamp) -> Table {

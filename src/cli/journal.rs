@@ -3,19 +3,19 @@
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde::Serialize;
 use serde_json::json;
 
 use super::incident::print_receipt;
 use super::locate::{self, Holder, Named};
-use super::{Global, launch, output};
-use crate::engine::{Ledger, Submission, User, folder};
-use crate::incident::{IncidentId, Intent, Receipt};
-use crate::journal::{Chain, Journal, export};
+use super::storage::Storage;
+use super::{Global, output};
+use crate::engine::folder;
+use crate::incident::{IncidentId, Intent};
+use crate::journal::{Chain, export};
 use crate::text::human::counted;
-use crate::workflow;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -37,11 +37,13 @@ pub enum Command {
         /// An id, or `latest`
         incident: Named,
     },
+    /// Copy the data folder's journal into the empty PostgreSQL database that `journal.url` names
+    Move,
 }
 
 #[derive(Serialize)]
 struct Checked {
-    /// The journal's folder, or the name that was given.
+    /// The journal's folder or database, or the name that was given.
     source: String,
     incident: Option<IncidentId>,
     #[serde(flatten)]
@@ -55,13 +57,34 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
             let incident = archived.rows.first().map(|row| row.incident);
             report(global, &[Checked { source, incident, chain: archived.chain }])
         }
+        Command::Verify { incident: None } if global.connection.is_given() => {
+            let (mut server, mut checked) = (Holder::Engine(locate::engine(global)?), Vec::new());
+            for summary in server.summaries().await?.iter().rev() {
+                let chain = server.archived(summary.id).await?.chain;
+                checked.push(Checked {
+                    source: "the server".into(),
+                    incident: Some(summary.id),
+                    chain,
+                });
+            }
+            report(global, &checked)
+        }
         Command::Verify { incident: None } => {
             global.config()?;
             let mut checked = Vec::new();
             for folder in folder::all(&global.data_folder()?) {
-                checked.extend(verify(&folder).with_context(|| folder::advice(&folder))?);
+                checked.extend(verify(&Storage::of(global, &folder)?)?);
             }
             report(global, &checked)
+        }
+        Command::Move => {
+            let storage = Storage::of(global, &global.data_folder()?)?;
+            storage.move_to_database(global)?;
+            report(global, &verify(&storage)?)?;
+            output::note(
+                "journal.sqlite is no longer used; delete it when you are content, since erasing does not reach it",
+            );
+            Ok(())
         }
         Command::Export { incident, output } => export(global, incident, output).await,
         Command::Erase { incident } => {
@@ -70,7 +93,7 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
                 Holder::Engine(_) => holder.submit(Intent::Erase { incident }).await?,
                 Holder::Journal(reader, folder) => {
                     drop(reader);
-                    erase_without_engine(global, &folder, incident)?
+                    Storage::of(global, &folder)?.commit(global, Intent::Erase { incident })?
                 }
             };
             print_receipt(global, &receipt)
@@ -78,18 +101,14 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
     }
 }
 
-/// Reads the file itself even while an engine runs, since the file is what is in doubt.
-fn verify(folder: &Path) -> anyhow::Result<Vec<Checked>> {
-    let Some(mut journal) = Journal::read(folder)? else { return Ok(Vec::new()) };
-    journal.check_storage()?;
+/// Reads the storage itself even while an engine runs, since that is what is in doubt.
+fn verify(storage: &Storage) -> anyhow::Result<Vec<Checked>> {
+    let Some(mut journal) = storage.read()? else { return Ok(Vec::new()) };
+    journal.check_storage().with_context(|| storage.advice())?;
     let streams = journal.streams()?;
     let check = |stream| {
         let incident = Some(stream).filter(|stream| *stream != IncidentId::ENGINE);
-        Ok(Checked {
-            source: folder.display().to_string(),
-            incident,
-            chain: journal.verify(stream)?,
-        })
+        Ok(Checked { source: storage.to_string(), incident, chain: journal.verify(stream)? })
     };
     streams.into_iter().map(check).collect()
 }
@@ -140,24 +159,4 @@ async fn export(global: &Global, incident: Named, file: Option<PathBuf>) -> anyh
     }
     output::note(format_args!("wrote {id} to {}; {}", path.display(), archived.chain));
     Ok(())
-}
-
-fn erase_without_engine(
-    global: &Global,
-    folder: &Path,
-    incident: IncidentId,
-) -> anyhow::Result<Receipt> {
-    let _claim = launch::claim(folder)?;
-    let erase = workflow::Command::Person {
-        name: User::owner().name,
-        intent: Intent::Erase { incident },
-        inspection: None,
-    };
-    // No engine holds the folder, so no call can still be running.
-    let submissions =
-        [workflow::Command::Restarted, erase].map(|command| Submission { command, id: None });
-    let mut commit =
-        Ledger::open(folder)?.commit(submissions.into(), &global.config()?.policy(false))?;
-    let Some(answer) = commit.answers.pop() else { bail!("{incident} was not erased") };
-    Ok(Receipt { events: answer? })
 }

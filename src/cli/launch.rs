@@ -4,17 +4,23 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{logging, output};
+use super::logging::{self, Format};
+use super::output::{self, UsageError};
+use super::storage;
 use crate::backend::{Backend, PartKind, PartState};
 use crate::config::Config;
 use crate::engine::folder::{self, Claim, Contact};
-use crate::engine::{Engine, Launch, Local, User};
-use crate::http::{self, Tokens};
+use crate::engine::{Launch, Local, Orders, Seat, Supervisor, User};
+use crate::http::{self, Listeners, Terms, Tokens};
+use crate::journal::Database;
+use crate::text::Period;
 
 const INGEST_TOKEN_VARIABLE: &str = "GUARDIAN_INGEST_TOKEN";
 
@@ -29,11 +35,27 @@ pub enum Purpose {
 }
 
 pub struct Host {
-    pub engine: Arc<Engine>,
     /// Such as `http://127.0.0.1:7337`.
     pub url: String,
     pub ingest_token: String,
-    _server: AbortOnDropHandle<std::io::Result<()>>,
+    fixed: Fixed,
+    terms: watch::Sender<Terms>,
+    seat: watch::Receiver<Seat>,
+    orders: Orders,
+    supervisor: JoinHandle<anyhow::Result<()>>,
+    /// The screen's way to the engine.
+    backend: Arc<dyn Backend>,
+    _server: AbortOnDropHandle<()>,
+    claim: Claim,
+}
+
+/// The settings that a reload cannot change.
+#[derive(PartialEq)]
+struct Fixed {
+    listen: SocketAddr,
+    has_tls: bool,
+    database: Option<Database>,
+    lease: Period,
 }
 
 /// The sole right to run an engine on a folder. Unset when another process has it.
@@ -51,53 +73,141 @@ pub fn claim(folder: &Path) -> anyhow::Result<Claim> {
 }
 
 impl Host {
-    pub async fn start(config: Config, claim: Claim, purpose: Purpose) -> anyhow::Result<Self> {
+    pub async fn start(mut config: Config, claim: Claim, purpose: Purpose) -> anyhow::Result<Self> {
         let headless = purpose == Purpose::Serve;
+        logging::redact_with(config.redactor());
         match headless {
-            true => logging::start(std::io::stderr(), config.redactor()),
-            false => logging::start(claim.log_file()?, config.redactor()),
+            true => logging::start(std::io::stderr(), Format::Text),
+            false => logging::start(claim.log_file()?, Format::Text),
         }
-        let (listener, problem) = listen(&config, &purpose).await?;
-        let url = format!("http://{}", reachable(listener.local_addr()?));
+        let paths = if let Purpose::Files(paths) = purpose { paths } else { Vec::new() };
+        if !paths.is_empty() {
+            // What is made from files stays on this machine, away from the team's journal and chat.
+            (config.server, config.journal, config.notify) = Default::default();
+            config.server.listen.set_port(0);
+        }
+        let (fixed, terms) = examine(&config)?;
+        let (listeners, problem) = listen(&fixed, headless).await?;
+        let address = listeners.public.local_addr()?;
+        let url =
+            format!("{}://{}", if fixed.has_tls { "https" } else { "http" }, reachable(address));
+        let local_address = listeners.local.as_ref().unwrap_or(&listeners.public).local_addr()?;
+        let contact = Contact {
+            url: format!("http://{}", reachable(local_address)),
+            token: folder::new_token()?,
+        };
         let ingest_token = match ingest_token_from_environment() {
             Some(token) => token,
             None => claim.ingest_token().context("cannot keep the ingest token")?,
         };
-        let paths = if let Purpose::Files(paths) = purpose { paths } else { Vec::new() };
+
+        let shared = match &fixed.database {
+            Some(database) => {
+                storage::require_moved(claim.path(), database)?;
+                let lease = storage::seek_lease(database, &url, fixed.lease)?;
+                // A screen that stood by would take production onto a laptop unasked.
+                if !headless {
+                    storage::require_held(&lease)?;
+                }
+                Some((database.clone(), lease))
+            }
+            None => None,
+        };
         let address = paths.is_empty().then(|| format!("{url}/v1/alerts").into());
-        let engine = Engine::start(Launch { config, headless, paths, address }, claim).await?;
-        if let Some(problem) = problem {
+        let launch = Launch { config, folder: claim.path().into(), headless, paths, address };
+        let supervisor = Supervisor::start(launch, shared).await?;
+        let (seat, orders) = (supervisor.seat(), Orders::default());
+        let backend: Arc<dyn Backend> = match (&*seat.borrow(), &fixed.database) {
+            (Seat::Active(engine), None) => {
+                Arc::new(Local { engine: engine.clone(), user: User::owner() })
+            }
+            // Over HTTP, a screen outlives an engine that loses the lease and regains it.
+            _ => Arc::new(http::Remote::local(contact.clone())?),
+        };
+        if let (Seat::Active(engine), Some(problem)) = (&*seat.borrow(), problem) {
             engine.health.report(PartKind::Alerts, "webhook", PartState::Down, &problem);
         }
-        let owner = folder::new_token()?;
-        let contact = Contact { url: url.clone(), token: owner.clone() };
-        let tokens = Tokens { ingest: ingest_token.clone(), owner };
-        let server = tokio::spawn(http::serve(listener, engine.clone(), tokens));
-        engine.claim().publish(&contact).context("cannot write to the data folder")?;
-        Ok(Self { engine, url, ingest_token, _server: AbortOnDropHandle::new(server) })
+
+        let terms = watch::Sender::new(terms);
+        let tokens = Tokens { ingest: ingest_token.clone(), owner: contact.token.clone() };
+        let server = tokio::spawn(http::serve(listeners, seat.clone(), terms.subscribe(), tokens));
+        claim.publish(&contact).context("cannot write to the data folder")?;
+        let supervisor = tokio::spawn(supervisor.run(orders.clone()));
+        let _server = AbortOnDropHandle::new(server);
+        Ok(Self {
+            url,
+            ingest_token,
+            fixed,
+            terms,
+            seat,
+            orders,
+            supervisor,
+            backend,
+            _server,
+            claim,
+        })
     }
 
     /// The engine as the person at this terminal.
     pub fn backend(&self) -> Arc<dyn Backend> {
-        Arc::new(Local { engine: self.engine.clone(), user: User::owner() })
+        self.backend.clone()
     }
 
     /// Where a sender's token comes from, without the token.
     pub fn ingest_token_origin(&self) -> String {
         match ingest_token_from_environment() {
             Some(_) => INGEST_TOKEN_VARIABLE.into(),
-            None => self.engine.claim().ingest_token_file().display().to_string(),
+            None => self.claim.ingest_token_file().display().to_string(),
         }
     }
 
-    /// Lets a running call end first, unless the person insists.
-    pub async fn stop(self) -> anyhow::Result<()> {
-        if self.engine.has_call_running() {
-            output::note("waiting for a running call; Ctrl-C leaves its outcome unknown");
+    pub fn reload(&self, config: Config) -> Result<(), UsageError> {
+        let (fixed, terms) = examine(&config)?;
+        if fixed != self.fixed {
+            let which = "server.listen, journal.url, journal.lease and turning TLS on or off";
+            return Err(UsageError(format!("{which} need a restart")));
         }
-        self.engine.stop(told_to_stop()?).await;
+        tracing::info!(
+            "read the config again; it takes effect once this server is active with no call running"
+        );
+        logging::redact_with(config.redactor());
+        self.terms.send_replace(terms);
+        self.orders.reload.send_replace(Some(config));
         Ok(())
     }
+
+    /// Completes if the engine ends unasked. `stop` then says why.
+    pub async fn failed(&self) {
+        _ = self.seat.clone().wait_for(|_| false).await;
+    }
+
+    /// Lets a running call end first, unless the person insists.
+    pub async fn stop(mut self) -> anyhow::Result<()> {
+        if matches!(&*self.seat.borrow(), Seat::Active(engine) if engine.has_call_running()) {
+            output::note("waiting for a running call; Ctrl-C leaves its outcome unknown");
+        }
+        let insisted = told_to_stop()?;
+        self.orders.stop.cancel();
+        tokio::select! {
+            stopped = &mut self.supervisor => return stopped?,
+            () = insisted => self.orders.hurry.cancel(),
+        }
+        self.supervisor.await?
+    }
+}
+
+/// Finds the mistakes that need files and the environment, and so that loading cannot.
+fn examine(config: &Config) -> Result<(Fixed, Terms), UsageError> {
+    let mistake = |error: anyhow::Error| UsageError(format!("{error:#}"));
+    let terms = config.server.terms(&config.folder).map_err(mistake)?;
+    config.chat().map_err(mistake)?;
+    let fixed = Fixed {
+        listen: config.server.listen,
+        has_tls: terms.tls.is_some(),
+        database: config.journal.database(&config.folder).map_err(UsageError)?,
+        lease: config.journal.lease,
+    };
+    Ok((fixed, terms))
 }
 
 /// Completes on SIGINT or SIGTERM. From this call on, neither ends the process by itself.
@@ -117,25 +227,21 @@ fn ingest_token_from_environment() -> Option<String> {
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
-/// The listener, and why it is not on the configured address.
-async fn listen(
-    config: &Config,
-    purpose: &Purpose,
-) -> anyhow::Result<(TcpListener, Option<String>)> {
+/// The listeners, and why the public one is not on the configured address.
+async fn listen(fixed: &Fixed, is_a_must: bool) -> anyhow::Result<(Listeners, Option<String>)> {
     let any_port = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    if matches!(purpose, Purpose::Files(_)) {
-        return Ok((any_port().await?, None));
-    }
-    config.server.validate().map_err(output::UsageError)?;
-    let address = config.server.listen;
-    match TcpListener::bind(address).await {
-        Ok(listener) => Ok((listener, None)),
+    let address = fixed.listen;
+    let (public, problem) = match TcpListener::bind(address).await {
+        Ok(listener) => (listener, None),
         Err(error) => {
             let problem = format!("cannot listen on {address}: {error}; set another server.listen");
-            anyhow::ensure!(*purpose == Purpose::Screen, problem);
-            Ok((any_port().await?, Some(problem)))
+            ensure!(!is_a_must, problem);
+            (any_port().await?, Some(problem))
         }
-    }
+    };
+    let is_local = !fixed.has_tls && reachable(public.local_addr()?).ip().is_loopback();
+    let local = if is_local { None } else { Some(any_port().await?) };
+    Ok((Listeners { public, local }, problem))
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

@@ -5,11 +5,14 @@ use std::str::FromStr;
 
 use anyhow::{Context, anyhow};
 
+use super::storage::Storage;
 use super::{Global, output};
-use crate::backend::Backend;
+use crate::backend::{Backend, BackendError};
 use crate::engine::folder;
 use crate::http::Remote;
-use crate::incident::{Incident, IncidentId, IncidentStatus, Intent, Receipt, Record, Summary};
+use crate::incident::{
+    Board, Incident, IncidentId, IncidentStatus, Intent, Receipt, Record, Summary,
+};
 use crate::journal::{Chain, Journal, Row, export};
 use crate::sources::input;
 use crate::workflow::Refusal;
@@ -46,13 +49,29 @@ pub struct Archived {
 }
 
 impl Holder {
-    /// Unset when no engine has ever run on the folder.
-    pub fn open(folder: &Path) -> anyhow::Result<Option<Self>> {
-        if let Some(contact) = folder::running_engine(folder) {
-            return Ok(Some(Self::Engine(Remote::local(contact)?)));
+    /// Unset when no engine has ever run on the folder. With `--connect`, the server's incidents
+    /// stand in for production's, and there are no others.
+    pub fn open(global: &Global, folder: &Path) -> anyhow::Result<Option<Self>> {
+        if global.connection.is_given() && folder != global.data_folder()? {
+            return Ok(None);
+        } else if let Some(engine) = running_engine(global, folder)? {
+            return Ok(Some(Self::Engine(engine)));
         }
-        let journal = Journal::read(folder).with_context(|| folder::advice(folder))?;
+        let journal = Storage::of(global, folder)?.read()?;
         Ok(journal.map(|journal| Self::Journal(journal, folder.to_owned())))
+    }
+
+    /// A board of only what holds across incidents: the tokens, and any halt.
+    pub async fn engine_state(&mut self) -> anyhow::Result<Board> {
+        let records = match self.records(IncidentId::ENGINE).await {
+            Err(error) if matches!(error.downcast_ref(), Some(BackendError::NotFound(_))) => {
+                Vec::new()
+            }
+            records => records?,
+        };
+        let mut board = Board::default();
+        records.iter().for_each(|record| board.apply(record));
+        Ok(board)
     }
 
     /// The newest first.
@@ -98,6 +117,27 @@ impl Archived {
     }
 }
 
+fn running_engine(global: &Global, folder: &Path) -> anyhow::Result<Option<Remote>> {
+    match global.connection.remote()? {
+        None => folder::running_engine(folder).map(Remote::local).transpose(),
+        named => Ok(named),
+    }
+}
+
+/// The server that `--connect` names, or else the engine on the data folder.
+pub fn engine(global: &Global) -> anyhow::Result<Remote> {
+    let folder = global.data_folder()?;
+    running_engine(global, &folder)?.ok_or_else(|| no_engine(&folder))
+}
+
+/// Submits a command that also works with no engine running.
+pub async fn administer(global: &Global, folder: &Path, intent: Intent) -> anyhow::Result<Receipt> {
+    match running_engine(global, folder)? {
+        Some(engine) => Ok(engine.submit(intent).await?),
+        None => Storage::of(global, folder)?.commit(global, intent),
+    }
+}
+
 pub fn no_engine(folder: &Path) -> anyhow::Error {
     anyhow!(
         "no engine runs on {}; start `guardian serve` or `guardian tui` first",
@@ -110,8 +150,9 @@ pub fn holders(
     global: &Global,
 ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<(Holder, PathBuf)>>> {
     global.config()?;
-    let open =
-        |folder: PathBuf| Holder::open(&folder).map(|holder| Some((holder?, folder))).transpose();
+    let open = |folder: PathBuf| {
+        Holder::open(global, &folder).map(|holder| Some((holder?, folder))).transpose()
+    };
     Ok(folder::all(&global.data_folder()?).into_iter().filter_map(open))
 }
 
@@ -141,6 +182,9 @@ pub async fn find(global: &Global, named: Named) -> anyhow::Result<(Holder, Inci
             Ok((holder, summary.id))
         }
         (None, Named::Id(id)) => Err(Refusal::no_incident(id).into()),
+        (None, Named::Latest) if global.connection.is_given() => {
+            Err(anyhow!("the server has no incident yet"))
+        }
         (None, Named::Latest) => Err(no_incidents(&data_folder)),
     }
 }

@@ -2,8 +2,10 @@
 
 mod action;
 mod auth;
+mod connect;
 mod demo;
 mod diagnose;
+mod follow;
 mod incident;
 mod incidents;
 mod journal;
@@ -18,6 +20,9 @@ mod reading;
 mod replay;
 mod serve;
 mod service;
+mod status;
+mod storage;
+mod token;
 mod traces;
 mod tui;
 
@@ -51,6 +56,8 @@ struct Global {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    #[command(flatten)]
+    connection: connect::Connection,
 }
 
 impl Global {
@@ -76,15 +83,26 @@ enum Command {
     Serve(serve::Arguments),
     /// List incidents
     Incidents(incidents::Arguments),
-    /// Steer one incident: plan again, ask, note, take, merge, split or resolve
+    /// Steer one incident: plan again, ask, note, take, hand over, merge, split or resolve
     #[command(subcommand)]
     Incident(incident::Command),
     /// List, propose, approve or reject an incident's actions
     #[command(subcommand)]
     Action(action::Command),
+    /// Show who is watching, and how the engine's sources and servers are
+    Status,
+    /// Print every event as it happens
+    Follow,
+    /// Create, list or revoke the tokens that people and senders use
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Keep a server's token in the keyring. It is typed at a hidden prompt, or piped in
+    Login(connect::Servers),
+    /// Remove a server's token from the keyring
+    Logout(connect::Servers),
     /// Step through a past incident
     Replay(replay::Arguments),
-    /// Verify, export or erase stored incidents
+    /// Verify, export, erase or move stored incidents
     #[command(subcommand)]
     Journal(journal::Command),
     /// Say where failures begin and what slow requests wait on, from trace files
@@ -114,6 +132,11 @@ pub fn run() -> ExitCode {
         Command::Incidents(arguments) => block_on(incidents::run(&global, arguments)),
         Command::Incident(command) => block_on(incident::run(&global, command)),
         Command::Action(command) => block_on(action::run(&global, command)),
+        Command::Status => block_on(status::run(&global)),
+        Command::Follow => block_on(follow::run(&global)),
+        Command::Token(command) => block_on(token::run(&global, command)),
+        Command::Login(servers) => block_on(connect::login(&global, servers)),
+        Command::Logout(servers) => connect::logout(&global, &servers),
         Command::Replay(arguments) => block_on(replay::run(&global, arguments)),
         Command::Journal(command) => block_on(journal::run(&global, command)),
         Command::Traces(arguments) => traces::run(&global, &arguments),

@@ -79,11 +79,14 @@ async fn show(global: &Global, archived: Archived) -> anyhow::Result<()> {
     tui::replay(recording, &config.tui, &config.folder).await
 }
 
+pub fn print_json(record: &Record) -> anyhow::Result<()> {
+    output::print_json(&Line { record, description: record.event.describe() })
+}
+
 fn print(global: &Global, archived: &Archived) -> anyhow::Result<()> {
     let records = archived.records()?;
     if global.json {
-        let line = |record| Line { record, description: record.event.describe() };
-        records.iter().try_for_each(|record| output::print_json(&line(record)))?;
+        records.iter().try_for_each(print_json)?;
     } else {
         let mut table = Table::new(&[">SEQ", "TIME", "WHO", "WHAT"]);
         for Record { seq, at, actor, event, .. } in &records {

@@ -3,30 +3,54 @@
 use std::net::SocketAddr;
 
 use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
 use super::launch::{self, Host, Purpose};
+use super::logging::{self, Format};
+use super::output::UsageError;
+use crate::config::Config;
 
 #[derive(Args)]
+#[command(after_help = "SIGHUP reads the config again. If it has a mistake, the old one stays.")]
 pub struct Arguments {
     /// The address to listen on, in place of `server.listen`
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+    /// How the log on standard error is written
+    #[arg(long, value_enum, default_value_t, env = "GUARDIAN_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Format,
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
-    let mut config = global.config()?;
-    config.server.listen = arguments.listen.unwrap_or(config.server.listen);
-    let told_to_stop = launch::told_to_stop()?;
+    let read_config = || {
+        let mut config = global.config()?;
+        config.server.listen = arguments.listen.unwrap_or(config.server.listen);
+        Ok::<Config, UsageError>(config)
+    };
+    let config = read_config()?;
+    let mut told_to_stop = std::pin::pin!(launch::told_to_stop()?);
+    let mut hangups = signal(SignalKind::hangup())?;
+    logging::start(
+        std::io::stderr(),
+        if global.json { Format::Json } else { arguments.log_format },
+    );
     let host = Host::start(config, launch::claim(&global.data_folder()?)?, Purpose::Serve).await?;
     tracing::info!(
         "listening on {}; post alerts to /v1/alerts with the token in {}",
         host.url,
         host.ingest_token_origin()
     );
-    tokio::select! {
-        () = told_to_stop => {}
-        () = host.engine.writer.closed() => anyhow::bail!("the engine has failed"),
+    loop {
+        tokio::select! {
+            () = &mut told_to_stop => break,
+            () = host.failed() => break,
+            _ = hangups.recv() => {
+                if let Err(error) = read_config().and_then(|config| host.reload(config)) {
+                    tracing::error!("the old config stays: {error}");
+                }
+            }
+        }
     }
     tracing::info!("stopping");
     host.stop().await

@@ -35,7 +35,7 @@ impl KeyPlaces {
     }
 
     pub fn keyring(&self) -> keyring::Result<keyring::Entry> {
-        keyring::Entry::new(KEYRING_SERVICE, &self.account)
+        keyring_entry(&self.account)
     }
 
     /// Blocks for as long as the keyring takes. A host without one simply has no key there.
@@ -62,6 +62,10 @@ impl KeyPlaces {
             Err(error) => Err(format!("cannot read the key file {}: {error}", file.display())),
         }
     }
+}
+
+pub fn keyring_entry(account: &str) -> keyring::Result<keyring::Entry> {
+    keyring::Entry::new(KEYRING_SERVICE, account)
 }
 
 /// The text of a key file, or of `-` for standard input.

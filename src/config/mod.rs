@@ -16,12 +16,14 @@ pub use mistake::Mistake;
 pub use secret::Secret;
 
 use crate::alerts::AlertSettings;
+use crate::engine::NotifySettings;
 use crate::http;
 use crate::journal::JournalSettings;
 use crate::knowledge::KnowledgeSettings;
 use crate::mcp::{self, ServerSettings};
 use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
+use crate::sources::http::Endpoint;
 use crate::sources::{EvidenceSettings, LogSource, MetricSource, Read, TraceSource, input};
 use crate::text::{RedactionSettings, Redactor, SafeText};
 
@@ -36,6 +38,7 @@ pub struct Config {
     pub environment: SafeText,
     pub server: http::ServerSettings,
     pub journal: JournalSettings,
+    pub notify: Option<NotifySettings>,
     pub alerts: Vec<AlertSettings>,
     pub evidence: EvidenceSettings,
     pub logs: Vec<LogSource>,
@@ -75,6 +78,11 @@ impl Config {
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         config.folder = whole.parent().map(Path::to_path_buf).unwrap_or_default();
         Ok(config)
+    }
+
+    /// Where the team is told of what needs a person.
+    pub fn chat(&self) -> anyhow::Result<Option<Endpoint>> {
+        self.notify.as_ref().map(|notify| notify.endpoint(&self.folder)).transpose()
     }
 
     pub fn redactor(&self) -> Redactor {

@@ -51,7 +51,9 @@ impl Feed {
         let mut progress = self.engine.progress.subscribe();
         let mut health = self.engine.health.watch();
         let mut watchers = self.engine.watchers.subscribe();
-        match resume {
+        // A cursor beyond the end is from another journal, and would hide all that comes up to it.
+        let end = self.engine.read(|journal| journal.cursor()).await?;
+        match resume.filter(|cursor| *cursor <= end) {
             Some(cursor) => self.catch_up(cursor).await?,
             None => self.send_board().await?,
         }
@@ -104,6 +106,9 @@ impl Feed {
         self.known
             .extend(records.iter().filter(|record| record.seq == 1).map(|record| record.incident));
         let concerns_all = records.iter().any(|record| record.incident == IncidentId::ENGINE);
+        if concerns_all {
+            self.engine.require_unrevoked(&self.user).await?;
+        }
         let unknown =
             records.iter().map(|record| record.incident).filter(|id| !self.known.contains(id));
         let mut all = self.whole(unknown.collect()).await?;

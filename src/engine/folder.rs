@@ -21,7 +21,7 @@ pub struct Claim {
 }
 
 /// How to reach the engine on a folder. Only its owner can read this.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Contact {
     pub url: String,
     pub token: String,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Engine;
-use crate::backend::BackendError;
+use crate::backend::{BackendError, PartHealth, PartKind, PartState};
 use crate::incident::{Event, IncidentId, IncidentStatus, Intent};
 use crate::workflow::{self, Command};
 
@@ -24,6 +24,19 @@ pub(super) async fn run(engine: Arc<Engine>) {
         };
         if let Err(error) = done {
             tracing::warn!("housekeeping failed: {error}");
+        }
+    }
+}
+
+/// A database comes back by itself, and with nothing to store `/health` would never say so.
+pub(super) async fn notice_recovery(engine: Arc<Engine>) {
+    let is_down =
+        |part: &PartHealth| (part.kind, part.state) == (PartKind::Journal, PartState::Down);
+    let mut health = engine.health.watch();
+    while health.wait_for(|parts| parts.iter().any(is_down)).await.is_ok() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if engine.writer.visit(|ledger| ledger.probe()).await == Ok(Ok(())) {
+            engine.health.report(PartKind::Journal, "journal", PartState::Ok, "");
         }
     }
 }

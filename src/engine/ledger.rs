@@ -1,7 +1,6 @@
 //! The board and its journal, kept in step. Nothing is answered until it is stored.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use jiff::Timestamp;
 
@@ -41,8 +40,7 @@ enum Decided {
 }
 
 impl Ledger {
-    pub fn open(folder: &Path) -> journal::Result<Self> {
-        let mut journal = Journal::open(folder)?;
+    pub fn open(mut journal: Journal) -> journal::Result<Self> {
         let board = journal.load(Timestamp::now())?;
         Ok(Self { journal, board: Some(board), repeats: BTreeMap::new() })
     }
@@ -84,6 +82,11 @@ impl Ledger {
             Decided::Answered(answer) => answer,
         }));
         Ok(commit)
+    }
+
+    /// Fails unless the journal takes a write, though an empty one.
+    pub fn probe(&mut self) -> journal::Result<()> {
+        self.journal.append(&[], &Board::default()).map(drop)
     }
 
     /// The repeats that were counted since the last time.

@@ -20,6 +20,8 @@ use crate::workflow::{Command, Inspection, Refusal};
 pub struct User {
     pub name: SafeText,
     pub may_decide: bool,
+    /// The hash of their token. Unset for the data folder's owner.
+    pub token: Option<String>,
 }
 
 #[derive(Clone)]
@@ -36,6 +38,7 @@ impl User {
         Self {
             name: account.map_or_else(|| format!("uid {id}"), |account| account.name).into(),
             may_decide: true,
+            token: None,
         }
     }
 }
@@ -50,7 +53,15 @@ impl Local {
         if !user.may_decide {
             return Err(BackendError::Forbidden(format!("{} may only view", user.name).into()));
         }
+        // An approver who could make tokens could be both people of a two-person rule.
+        if user.token.is_some()
+            && matches!(intent, Intent::CreateToken { .. } | Intent::RevokeToken { .. })
+        {
+            let why = "tokens are managed on the server itself; run this there, without --connect";
+            return Err(BackendError::Forbidden(why.into()));
+        }
         let inspection = engine.inspect_intent(&intent).await?.map(Box::new);
+        engine.require_unrevoked(user).await?;
         let lookup = match &intent {
             Intent::LookUp { incident, lookup } => Some((*incident, lookup.clone())),
             _ => None,
@@ -136,6 +147,14 @@ impl Backend for Local {
 }
 
 impl Engine {
+    /// A request can outlast the token that let it in.
+    pub(super) async fn require_unrevoked(&self, user: &User) -> Result<(), BackendError> {
+        let Some(hash) = user.token.clone() else { return Ok(()) };
+        let revoked =
+            || BackendError::Forbidden(format!("the token of {} was revoked", user.name).into());
+        self.token(hash).await?.map(drop).ok_or_else(revoked)
+    }
+
     pub async fn status(&self, user: &User) -> Status {
         let model_allowed = self.writer.look(|board| board.model_allowed).await.unwrap_or(true);
         let verify = &self.policy.verify;

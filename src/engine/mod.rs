@@ -8,8 +8,10 @@ mod housekeeping;
 mod inspect;
 mod ledger;
 mod local;
+mod notify;
 mod planning;
 mod scheduler;
+mod supervisor;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -25,28 +27,32 @@ use tokio_util::task::TaskTracker;
 
 pub use ledger::{Ledger, Submission};
 pub use local::{Local, User};
+pub use notify::NotifySettings;
+pub use supervisor::{Orders, Seat, Supervisor};
 pub use writer::Writer;
 
 use crate::alerts::{self, Intake};
 use crate::backend::{BackendError, PartKind, PartState};
 use crate::config::Config;
 use crate::health::Health;
-use crate::incident::{Incident, IncidentId, Intent, Opening};
-use crate::journal::{self, Journal};
+use crate::incident::{Incident, IncidentId, Intent, Opening, Token};
+use crate::journal::{self, Database, Epoch, Journal};
 use crate::mcp::Servers;
 use crate::planner::Planners;
 use crate::policy::Policy;
 use crate::sources::Sources;
 use crate::text::{Period, SafeText};
 use crate::workflow::{Command, Refusal};
-use folder::Claim;
 
 /// How long stopping waits for a call that is running.
 const CALL_GRACE: Duration = Duration::from_secs(20);
 
 /// What an engine is started with.
+#[derive(Clone)]
 pub struct Launch {
     pub config: Config,
+    /// The data folder, which the caller has claimed.
+    pub folder: PathBuf,
     /// There is no screen, so rules may run unattended.
     pub headless: bool,
     /// Files, folders or `-` to make one incident from, in place of the configured alerts.
@@ -73,21 +79,32 @@ pub struct Engine {
     /// Calls that have passed the gate.
     calls: TaskTracker,
     stopping: CancellationToken,
-    claim: Claim,
 }
 
 impl Engine {
-    pub async fn start(launch: Launch, claim: Claim) -> anyhow::Result<Arc<Self>> {
-        let Launch { config, headless, paths, address } = launch;
+    /// With no database, the journal is the folder's.
+    async fn start(
+        launch: Launch,
+        shared: Option<(&Database, Epoch)>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let Launch { config, folder, headless, paths, address } = launch;
         let mut policy = config.policy(headless);
         if !paths.is_empty() {
             policy.incidents.refresh_every = Period::seconds(1);
         }
         let policy = Arc::new(policy);
         let health = Health::new(config.redactor());
-        let folder = claim.path();
-        let ledger = Ledger::open(folder).with_context(|| folder::advice(folder))?;
-        let archive = Journal::read(folder)?.context("the journal vanished as it was opened")?;
+        let (ledger, archive) = match shared {
+            Some((database, epoch)) => (
+                Ledger::open(Journal::open_shared(database, epoch))?,
+                Journal::read_shared(database)?,
+            ),
+            None => {
+                let ledger = Journal::open(&folder).and_then(Ledger::open);
+                (ledger.with_context(|| folder::advice(&folder))?, Journal::read(&folder)?)
+            }
+        };
+        let archive = archive.context("the journal vanished as it was opened")?;
         health.report(PartKind::Journal, "journal", PartState::Ok, "");
         let servers = Servers::start(&config.mcp, &config.folder, health.clone());
         let sources = match paths.is_empty() {
@@ -97,7 +114,7 @@ impl Engine {
         let engine = Arc::new(Self {
             writer: Writer::start(ledger, policy.clone(), health.clone())?,
             intake: Intake::new(&config),
-            planners: Planners::new(&config, folder, health.clone())?,
+            planners: Planners::new(&config, &folder, health.clone())?,
             archive: Arc::new(Mutex::new(archive)),
             progress: broadcast::channel(64).0,
             watchers: watch::Sender::default(),
@@ -109,7 +126,6 @@ impl Engine {
             policy,
             sources,
             servers,
-            claim,
         });
         engine.writer.submit(Command::Restarted).await?;
         match paths.is_empty() {
@@ -119,11 +135,26 @@ impl Engine {
         engine.spawn(scheduler::run(engine.clone()));
         engine.spawn(housekeeping::run(engine.clone()));
         engine.spawn(housekeeping::remember(engine.clone()));
+        if let Some(chat) = engine.config.chat()? {
+            engine.spawn(notify::run(engine.clone(), chat));
+        }
+        if shared.is_some() {
+            engine.spawn(housekeeping::notice_recovery(engine.clone()));
+        }
         Ok(engine)
     }
 
-    pub fn claim(&self) -> &Claim {
-        &self.claim
+    /// The token in force that has this hash, and its name.
+    pub async fn token(&self, hash: String) -> Result<Option<(SafeText, Token)>, BackendError> {
+        let find = move |board: &crate::incident::Board| {
+            let found = board.tokens.iter().find(|(_, token)| token.hash == hash);
+            found.map(|(name, token)| (name.clone(), token.clone()))
+        };
+        self.writer.look(find).await
+    }
+
+    pub fn followers(&self) -> usize {
+        self.watchers.borrow().values().sum()
     }
 
     pub fn has_call_running(&self) -> bool {
@@ -132,7 +163,7 @@ impl Engine {
 
     /// Starts nothing more, and waits a while for running calls unless `hurry` comes first.
     /// What is still running then is recorded as unknown.
-    pub async fn stop(&self, hurry: impl Future<Output = ()>) {
+    async fn stop(&self, hurry: impl Future<Output = ()>) {
         self.stopping.cancel();
         self.calls.close();
         tokio::select! {

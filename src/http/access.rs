@@ -11,8 +11,10 @@ use subtle::ConstantTimeEq;
 
 use super::Service;
 use super::failure::Failure;
-use crate::engine::{Local, User};
+use crate::engine::{Engine, Local, User};
+use crate::incident::{Role, Token};
 
+/// The two that the journal does not hold.
 pub struct Tokens {
     /// Lets alerts in, and opens nothing else.
     pub ingest: String,
@@ -20,9 +22,20 @@ pub struct Tokens {
     pub owner: String,
 }
 
-impl Tokens {
-    pub(super) fn may_ingest(&self, headers: &HeaderMap) -> bool {
-        presented(headers).is_some_and(|token| equal(&token, &self.ingest))
+impl Service {
+    pub(super) async fn may_ingest(
+        &self,
+        engine: &Engine,
+        headers: &HeaderMap,
+    ) -> Result<bool, Failure> {
+        Ok(match presented(headers) {
+            None => false,
+            Some(secret) if equal(&secret, &self.tokens.ingest) => true,
+            Some(secret) => {
+                let named = engine.token(Token::hash_of(&secret)).await?;
+                named.is_some_and(|(_, token)| token.role == Role::Ingest)
+            }
+        })
     }
 }
 
@@ -33,13 +46,21 @@ impl FromRequestParts<Arc<Service>> for Local {
         parts: &mut Parts,
         service: &Arc<Service>,
     ) -> Result<Self, Failure> {
-        match presented(&parts.headers) {
-            Some(token) if equal(&token, &service.tokens.owner) => {
-                Ok(Self { engine: service.engine.clone(), user: User::owner() })
+        let missing =
+            || Failure::unauthorised("send a viewer's or an approver's token as a Bearer token");
+        let secret = presented(&parts.headers).ok_or_else(missing)?;
+        let is_owner = equal(&secret, &service.tokens.owner);
+        let engine = service.engine(is_owner).await?;
+        if is_owner {
+            return Ok(Self { engine, user: User::owner() });
+        }
+        match engine.token(Token::hash_of(&secret)).await? {
+            Some((name, Token { role: role @ (Role::Viewer | Role::Approver), hash, .. })) => {
+                let user = User { name, may_decide: role == Role::Approver, token: Some(hash) };
+                Ok(Self { engine, user })
             }
-            Some(_) => Err(Failure::unauthorised("this token is not a viewer's or an approver's")),
-            None => Err(Failure::unauthorised(
-                "send a viewer's or an approver's token as a Bearer token",
+            Some((_, Token { role: Role::Ingest, .. })) | None => Err(Failure::unauthorised(
+                "this token is not a viewer's or an approver's, or it was revoked; `guardian token create` on the server makes one",
             )),
         }
     }

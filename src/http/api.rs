@@ -14,10 +14,10 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Service;
-use super::failure::{Failure, read_body};
+use super::failure::Failure;
+use super::{Service, State};
 use crate::backend::{Backend, BackendError, Update};
-use crate::engine::Local;
+use crate::engine::{Local, Seat};
 use crate::incident::{Arguments, Call, IncidentId};
 use crate::journal::export;
 use crate::text::SafeText;
@@ -61,16 +61,22 @@ fn json<T>(answer: Result<T, BackendError>) -> Reply<Json<T>> {
     Ok(Json(answer?))
 }
 
-async fn parse<T: DeserializeOwned>(body: Body) -> Reply<T> {
-    serde_json::from_slice(&read_body(body, MAX_COMMAND_BYTES).await?).map_err(Failure::malformed)
+async fn parse<T: DeserializeOwned>(service: &Service, body: Body) -> Reply<T> {
+    serde_json::from_slice(&service.read_body(body, MAX_COMMAND_BYTES).await?)
+        .map_err(Failure::malformed)
 }
 
-async fn command(local: Local, headers: HeaderMap, body: Body) -> Reply<impl IntoResponse> {
+async fn command(
+    service: State,
+    local: Local,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply<impl IntoResponse> {
     let id = headers.get(COMMAND_ID).map(|id| id.to_str().ok().filter(|id| id.len() <= 128));
     let id = id.map(|id| {
         id.ok_or_else(|| Failure::malformed("Idempotency-Key must be ASCII, 128 at most"))
     });
-    json(local.submit_as(parse(body).await?, id.transpose()?.map(String::from)).await)
+    json(local.submit_as(parse(&service, body).await?, id.transpose()?.map(String::from)).await)
 }
 
 #[derive(Deserialize)]
@@ -80,8 +86,13 @@ struct Candidate {
     args: Arguments,
 }
 
-async fn check(local: Local, Path(id): Path<IncidentId>, body: Body) -> Reply<impl IntoResponse> {
-    let Candidate { tool, args } = parse(body).await?;
+async fn check(
+    service: State,
+    local: Local,
+    Path(id): Path<IncidentId>,
+    body: Body,
+) -> Reply<impl IntoResponse> {
+    let Candidate { tool, args } = parse(&service, body).await?;
     json(local.check(id, Call { tool, args }).await)
 }
 
@@ -101,6 +112,7 @@ struct Resume {
 }
 
 async fn stream(
+    service: State,
     local: Local,
     headers: HeaderMap,
     Query(resume): Query<Resume>,
@@ -113,5 +125,11 @@ async fn stream(
         };
         event.json_data(update)
     });
-    Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))
+    // A server that is cut off must not look live while another takes over.
+    let mut seat = service.seat.clone();
+    let unseated = async move { _ = seat.wait_for(|seat| !matches!(seat, Seat::Active(_))).await };
+    let stream =
+        Sse::new(events.take_until(unseated)).keep_alive(KeepAlive::new().interval(HEARTBEAT));
+    // Without this, nginx holds events back.
+    ([("x-accel-buffering", "no")], stream)
 }

@@ -1,159 +1,215 @@
-//! An engine in another process, as a `Backend`.
+//! An engine in another process, as a `Backend`. Among several servers it finds the active one.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Bytes;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use reqwest::{Client, RequestBuilder, Response};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
-use serde_json::json;
-use tokio::io::AsyncBufReadExt;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::api::{COMMAND_ID, HEARTBEAT};
 use super::failure::{ErrorBody, Failure};
-use crate::backend::{Answer, Backend, BackendError, Update};
+use super::servers::{self, NoneActive, ServerUrl};
+use crate::backend::{Answer, Backend, BackendError, Status, Update};
 use crate::engine::folder::{self, Contact};
 use crate::incident::{
     Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
 };
+use crate::pem;
 use crate::text::SafeText;
 
 /// A command may wait for an MCP server to start and for the reads of its review.
 const TIMEOUT: Duration = Duration::from_secs(90);
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a request waits for a standby to take over.
+const TAKEOVER_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+const RETRY_REFUSED_AFTER: Duration = Duration::from_secs(5);
+const MAX_UPDATE_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Remote {
     client: Client,
-    url: String,
+    urls: Arc<[ServerUrl]>,
     token: String,
 }
 
+/// How far a follower has got.
+struct Place {
+    cursor: Option<u64>,
+    heard_at: Timestamp,
+}
+
 impl Remote {
-    /// The engine on this machine that wrote the contact.
-    pub fn local(Contact { url, token }: Contact) -> reqwest::Result<Self> {
-        // Plain HTTP on loopback needs no certificates, which a bare host may not have.
-        let builder = Client::builder().no_proxy().tls_certs_only([]);
+    /// `ca_file` holds the authorities to trust in place of the system's.
+    pub fn new(urls: &[ServerUrl], token: String, ca_file: Option<&Path>) -> anyhow::Result<Self> {
+        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
+        if let Some(file) = ca_file {
+            let trusted =
+                pem::certificates(file)?.into_iter().map(|der| Certificate::from_der(&der));
+            builder = builder.tls_certs_only(trusted.collect::<Result<Vec<_>, _>>()?);
+        } else if !urls.iter().any(ServerUrl::is_tls) {
+            // A bare host may have no certificates to load.
+            builder = builder.tls_certs_only([]);
+        }
+        if urls.iter().any(ServerUrl::is_loopback) {
+            builder = builder.no_proxy();
+        }
         Ok(Self {
-            client: builder.redirect(reqwest::redirect::Policy::none()).build()?,
-            url,
+            client: builder.connect_timeout(CONNECT_TIMEOUT).build()?,
+            urls: urls.into(),
             token,
         })
     }
 
+    /// The engine on this machine that wrote the contact.
+    pub fn local(Contact { url, token }: Contact) -> anyhow::Result<Self> {
+        Self::new(&[url.parse().map_err(anyhow::Error::msg)?], token, None)
+    }
+
+    pub fn status(&self) -> Answer<Status> {
+        self.get("status".into())
+    }
+
     /// The incident as a file for `journal::export::read`.
     pub async fn export(&self, incident: IncidentId) -> Result<Vec<u8>, BackendError> {
-        let response =
-            send(self.get(&format!("incidents/{incident}/export")).timeout(TIMEOUT)).await?;
-        Ok(response.bytes().await.map_err(unreachable)?.into())
+        Ok(self.exchange(&format!("incidents/{incident}/export"), None, None).await?.into())
     }
 
-    fn get(&self, path: &str) -> RequestBuilder {
-        self.client.get(format!("{}/v1/{path}", self.url)).bearer_auth(&self.token)
+    fn get<T: DeserializeOwned>(&self, path: String) -> Answer<T> {
+        let remote = self.clone();
+        async move { decode(&remote.exchange(&path, None, None).await?) }.boxed()
     }
 
-    fn post(&self, path: &str) -> RequestBuilder {
-        self.client.post(format!("{}/v1/{path}", self.url)).bearer_auth(&self.token)
+    fn post<T: DeserializeOwned>(&self, path: String, body: Value) -> Answer<T> {
+        let remote = self.clone();
+        async move {
+            let id = folder::new_token().map_err(BackendError::unavailable)?;
+            let attempt = || remote.exchange(&path, Some(&body), Some(&id));
+            // The id makes this safe: a command that did arrive is answered, not decided again.
+            decode(&match attempt().await {
+                Err(BackendError::Unavailable(_)) => attempt().await?,
+                answer => answer?,
+            })
+        }
+        .boxed()
+    }
+
+    async fn exchange(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        id: Option<&str>,
+    ) -> Result<Bytes, BackendError> {
+        let url = self.wait_for_active().await?;
+        let request = match body.zip(id) {
+            Some((body, id)) => {
+                self.request(Method::POST, url, path).header(COMMAND_ID, id).json(body)
+            }
+            None => self.request(Method::GET, url, path),
+        };
+        let response = send(url, request.timeout(TIMEOUT)).await?;
+        response.bytes().await.map_err(|error| BackendError::unavailable(url.unreachable(error)))
+    }
+
+    fn request(&self, method: Method, url: &ServerUrl, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{url}/v1/{path}")).bearer_auth(&self.token)
+    }
+
+    async fn wait_for_active(&self) -> Result<&ServerUrl, BackendError> {
+        let deadline = Instant::now() + TAKEOVER_PATIENCE;
+        loop {
+            match servers::active(&self.client, &self.urls).await {
+                Ok(url) => return Ok(url),
+                Err(NoneActive { has_standby: true, .. }) if Instant::now() < deadline => {}
+                Err(NoneActive { why, .. }) => return Err(BackendError::unavailable(why)),
+            }
+            sleep(RETRY_AFTER).await;
+        }
     }
 
     /// Follows for as long as anyone listens, resuming from the last cursor after each break.
     async fn keep_following(self, updates: mpsc::Sender<Update>) {
-        let (mut cursor, mut heard_at) = (None, Timestamp::now());
-        loop {
-            let Err(error) = self.follow_once(&updates, &mut cursor, &mut heard_at).await else {
-                return;
-            };
-            if updates
-                .send(Update::Stale { since: heard_at, reason: error.to_string().into() })
-                .await
-                .is_err()
-            {
+        let mut place = Place { cursor: None, heard_at: Timestamp::now() };
+        while let Err(error) = self.follow_once(&updates, &mut place).await {
+            let stale = Update::Stale { since: place.heard_at, reason: error.to_string().into() };
+            if updates.send(stale).await.is_err() {
                 return;
             }
-            tokio::time::sleep(RETRY_AFTER).await;
+            let is_passing = matches!(error, BackendError::Unavailable(_));
+            sleep(if is_passing { RETRY_AFTER } else { RETRY_REFUSED_AFTER }).await;
         }
     }
 
     async fn follow_once(
         &self,
         updates: &mpsc::Sender<Update>,
-        cursor: &mut Option<u64>,
-        heard_at: &mut Timestamp,
+        place: &mut Place,
     ) -> Result<(), BackendError> {
-        let silent = |_| BackendError::unavailable("the engine has gone silent");
-        let request = self.get("stream").query(&[("cursor", *cursor)]);
-        let response =
-            tokio::time::timeout(HEARTBEAT * 3, send(request)).await.map_err(silent)??;
-        let mut lines =
-            StreamReader::new(response.bytes_stream().map_err(std::io::Error::other)).lines();
-        loop {
-            let line =
-                tokio::time::timeout(HEARTBEAT * 3, lines.next_line()).await.map_err(silent)?;
-            let line = line
-                .ok()
-                .flatten()
-                .ok_or_else(|| BackendError::unavailable("the link has dropped"))?;
-            *heard_at = Timestamp::now();
+        let active = servers::active(&self.client, &self.urls).await;
+        let url = active.map_err(|none| BackendError::unavailable(none.why))?;
+        let silent = || BackendError::unavailable(format_args!("{url} has gone silent"));
+        let request = self.request(Method::GET, url, "stream").query(&[("cursor", place.cursor)]);
+        let response = timeout(HEARTBEAT * 3, send(url, request)).await.map_err(|_| silent())??;
+        // Silence is timed by the chunk, since a large update on a slow link takes long to arrive.
+        let chunks = futures::stream::try_unfold(response, |mut response| async {
+            let chunk = timeout(HEARTBEAT * 3, response.chunk()).await?;
+            Ok::<_, std::io::Error>(
+                chunk.map_err(std::io::Error::other)?.map(|chunk| (chunk, response)),
+            )
+        });
+        let codec = LinesCodec::new_with_max_length(MAX_UPDATE_BYTES);
+        let mut lines = FramedRead::new(StreamReader::new(chunks.boxed()), codec);
+        while let Ok(Some(line)) = lines.try_next().await {
+            place.heard_at = Timestamp::now();
             let Some(data) = line.strip_prefix("data:") else { continue };
-            let update = serde_json::from_str(data).map_err(newer)?;
-            if let Update::Records { cursor: reached, .. } = update {
-                *cursor = Some(reached);
+            let update = decode(data.as_bytes())?;
+            if let Update::Records { cursor, .. } = update {
+                place.cursor = Some(cursor);
             }
             if updates.send(update).await.is_err() {
                 return Ok(());
             }
         }
+        Err(BackendError::unavailable(format_args!("the link to {url} has dropped")))
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Response, BackendError> {
-    let response = request.send().await.map_err(unreachable)?;
+async fn send(url: &ServerUrl, request: RequestBuilder) -> Result<Response, BackendError> {
+    let response =
+        request.send().await.map_err(|e| BackendError::unavailable(url.unreachable(e)))?;
     let status = response.status();
     if status.is_success() {
         return Ok(response);
     }
-    let why = response.json().await.map(|body: ErrorBody| body.error);
-    Err(Failure(status, why.unwrap_or_else(|_| format!("the server answered {status}").into()))
-        .into())
-}
-
-fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Answer<T> {
-    async {
-        let body = send(request.timeout(TIMEOUT)).await?.bytes().await.map_err(unreachable)?;
-        serde_json::from_slice(&body).map_err(newer)
+    match response.json().await {
+        Ok(ErrorBody { error }) => Err(Failure(status, error).into()),
+        Err(_) => Err(BackendError::unavailable(format_args!(
+            "{url} answered {status}; is guardian there?"
+        ))),
     }
-    .boxed()
 }
 
-fn unreachable(error: reqwest::Error) -> BackendError {
-    BackendError::unavailable(format_args!(
-        "the engine cannot be reached: {:#}",
-        anyhow::Error::from(error)
-    ))
-}
-
-fn newer(error: serde_json::Error) -> BackendError {
-    BackendError::unavailable(format_args!(
-        "the answer cannot be read ({error}); is the server newer?"
-    ))
+fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, BackendError> {
+    serde_json::from_slice(body).map_err(|error| {
+        BackendError::unavailable(format_args!(
+            "the answer cannot be read ({error}); is the server guardian, and no newer?"
+        ))
+    })
 }
 
 impl Backend for Remote {
     fn submit(&self, intent: Intent) -> Answer<Receipt> {
-        let remote = self.clone();
-        async move {
-            let id = folder::new_token().map_err(BackendError::unavailable)?;
-            let attempt = || fetch(remote.post("commands").header(COMMAND_ID, &id).json(&intent));
-            // The id makes this safe: a command that did arrive is answered, not decided again.
-            match attempt().await {
-                Err(BackendError::Unavailable(_)) => attempt().await,
-                answer => answer,
-            }
-        }
-        .boxed()
+        self.post("commands".into(), json!(intent))
     }
 
     fn follow(&self) -> BoxStream<'static, Update> {
@@ -163,29 +219,26 @@ impl Backend for Remote {
     }
 
     fn incidents(&self) -> Answer<Vec<Summary>> {
-        fetch(self.get("incidents"))
+        self.get("incidents".into())
     }
 
     fn records(&self, incident: IncidentId) -> Answer<Vec<Record>> {
-        fetch(self.get(&format!("incidents/{incident}/events")))
+        self.get(format!("incidents/{incident}/events"))
     }
 
     fn attachment(&self, incident: IncidentId, seq: u64) -> Answer<Option<Attachment>> {
-        fetch(self.get(&format!("incidents/{incident}/events/{seq}/attachment")))
+        self.get(format!("incidents/{incident}/events/{seq}/attachment"))
     }
 
     fn check(&self, incident: IncidentId, Call { tool, args }: Call) -> Answer<Allowance> {
-        fetch(
-            self.post(&format!("incidents/{incident}/check"))
-                .json(&json!({ "tool": tool, "args": args })),
-        )
+        self.post(format!("incidents/{incident}/check"), json!({ "tool": tool, "args": args }))
     }
 
     fn tools(&self) -> Answer<Vec<ToolDefinition>> {
-        fetch(self.get("tools"))
+        self.get("tools".into())
     }
 
     fn prompt(&self, incident: IncidentId) -> Answer<SafeText> {
-        fetch(self.get(&format!("incidents/{incident}/prompt")))
+        self.get(format!("incidents/{incident}/prompt"))
     }
 }

@@ -1,5 +1,7 @@
 //! Errors on the wire: a status, and `{"error": "why"}`.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderValue, StatusCode, header};
@@ -9,8 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::BackendError;
 use crate::text::{SafeText, human};
-
-const BODY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub struct Failure(pub StatusCode, pub SafeText);
 
@@ -67,7 +67,7 @@ impl IntoResponse for Failure {
 }
 
 /// Reads a body within limits of size and time.
-pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
+pub async fn read_body(body: Body, limit: usize, timeout: Duration) -> Result<Bytes, Failure> {
     let read = async {
         let (mut chunks, mut kept, mut size) = (body.into_data_stream(), Vec::new(), 0);
         // A sender that is cut off in mid-body sees a reset, not the reason, so some excess is drained.
@@ -89,6 +89,11 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
         }
         Ok(kept.into())
     };
-    let late = |_| Failure(StatusCode::REQUEST_TIMEOUT, "the body took over 30s to arrive".into());
-    tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(late)?
+    let late = |_| {
+        Failure(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took over {timeout:?} to arrive").into(),
+        )
+    };
+    tokio::time::timeout(timeout, read).await.map_err(late)?
 }

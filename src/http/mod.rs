@@ -4,73 +4,109 @@ mod access;
 mod api;
 mod client;
 mod failure;
+mod listener;
 mod probes;
+mod servers;
+mod settings;
 mod webhook;
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
 use axum::routing::{get, post};
-use serde::Deserialize;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 pub use access::Tokens;
 pub use client::Remote;
+pub use servers::ServerUrl;
+pub use settings::{ServerSettings, Terms};
 
-use crate::engine::Engine;
+use self::failure::Failure;
+use crate::backend::BackendError;
+use crate::engine::{Engine, Seat};
 
-/// The `[server]` section.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ServerSettings {
-    pub listen: SocketAddr,
-    /// A proxy in front provides TLS, so an address beyond loopback may do without.
-    pub behind_proxy: bool,
-}
-
-impl Default for ServerSettings {
-    fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 7337).into(), behind_proxy: false }
-    }
-}
-
-impl ServerSettings {
-    pub fn validate(&self) -> Result<(), String> {
-        if self.listen.ip().is_loopback() || self.behind_proxy {
-            return Ok(());
-        }
-        Err(format!(
-            "listen = \"{}\" would send tokens in the clear; listen on 127.0.0.1, or set behind_proxy = true if a proxy provides TLS",
-            self.listen
-        ))
-    }
-}
+/// How long a request waits for an engine that is starting.
+const START_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What every route can reach.
 struct Service {
-    engine: Arc<Engine>,
+    seat: watch::Receiver<Seat>,
+    terms: watch::Receiver<Terms>,
     tokens: Tokens,
-    counters: probes::Counters,
+    alerts_received: AtomicU64,
+    webhooks_refused: AtomicU64,
 }
 
 type State = axum::extract::State<Arc<Service>>;
 
+pub struct Listeners {
+    pub public: TcpListener,
+    /// On loopback and without TLS, for commands on this machine, whose name no certificate holds.
+    pub local: Option<TcpListener>,
+}
+
 /// Serves until the future is dropped.
 pub async fn serve(
-    listener: TcpListener,
-    engine: Arc<Engine>,
+    listeners: Listeners,
+    seat: watch::Receiver<Seat>,
+    terms: watch::Receiver<Terms>,
     tokens: Tokens,
-) -> std::io::Result<()> {
-    let service = Arc::new(Service { engine, tokens, counters: probes::Counters::default() });
-    let router = Router::new()
+) {
+    let [alerts_received, webhooks_refused] = Default::default();
+    let service = Arc::new(Service { seat, terms, tokens, alerts_received, webhooks_refused });
+    let routes = Router::new()
         .route("/health", get(probes::health))
+        .route("/ready", get(probes::ready))
         .route("/metrics", get(probes::metrics))
         // Grafana can be set to send with PUT.
         .route("/v1/alerts", post(webhook::receive).put(webhook::receive))
         .merge(api::routes())
-        .with_state(service);
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-    axum::serve(listener, router).await
+        .layer(axum::middleware::map_response_with_state(service.clone(), close_unless_active))
+        .with_state(service.clone());
+    let terms = || service.terms.borrow().clone();
+    let local = listeners
+        .local
+        .map(|local| listener::accept(local, routes.clone(), || Terms { tls: None, ..terms() }));
+    tokio::join!(
+        listener::accept(listeners.public, routes, terms),
+        futures::future::OptionFuture::from(local)
+    );
+}
+
+/// A load balancer chooses again only for a new connection.
+async fn close_unless_active(service: State, mut response: Response) -> Response {
+    if !matches!(*service.seat.borrow(), Seat::Active(_)) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+impl Service {
+    /// Names of hosts are only for the owner, since no other token can be checked without an engine.
+    async fn engine(&self, is_owner: bool) -> Result<Arc<Engine>, BackendError> {
+        let mut seat = self.seat.clone();
+        let started = seat.wait_for(|seat| !matches!(seat, Seat::Starting));
+        _ = tokio::time::timeout(START_PATIENCE, started).await;
+        Err(BackendError::unavailable(match (&*seat.borrow(), is_owner) {
+            (Seat::Active(engine), _) => return Ok(engine.clone()),
+            (Seat::Starting, _) => "this server is still starting".to_owned(),
+            (Seat::Standby(active), true) => {
+                format!("this server is a standby; {active} is active")
+            }
+            (Seat::Standby(_), false) => "this server is a standby; use the active one".to_owned(),
+            (Seat::CutOff(why), true) => why.to_string(),
+            (Seat::CutOff(_), false) => "this server cannot reach its journal".to_owned(),
+        }))
+    }
+
+    async fn read_body(&self, body: Body, limit: usize) -> Result<Bytes, Failure> {
+        let timeout = self.terms.borrow().timeout;
+        failure::read_body(body, limit, timeout).await
+    }
 }

@@ -1,34 +1,35 @@
-//! `/health` and `/metrics`. They need no token, so they hold no secret and no incident's content.
+//! `/health`, `/ready` and `/metrics`. They need no token, so they hold no secret and no incident's
+//! content.
 
 use std::fmt::Write;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde_json::json;
 
-use super::State;
-use super::failure::Failure;
+use super::{Service, State};
 use crate::backend::{PartHealth, PartKind, PartState};
+use crate::engine::Seat;
 use crate::incident::{ActionState, Board};
 
-#[derive(Default)]
-pub struct Counters {
-    pub alerts: AtomicU64,
-    pub refused_bodies: AtomicU64,
-}
+/// A scrape does without the board's figures rather than wait for a journal that hangs.
+const BOARD_PATIENCE: Duration = Duration::from_secs(2);
 
 pub async fn health(service: State) -> impl IntoResponse {
-    let parts = service.engine.health.watch().borrow().clone();
-    let is_down = |part: &&PartHealth| part.state == PartState::Down;
-    let has_failed = service.engine.writer.is_closed()
-        || parts.iter().filter(is_down).any(|part| part.kind == PartKind::Journal);
-    let (code, status) = match parts.iter().find(is_down) {
-        _ if has_failed => (StatusCode::SERVICE_UNAVAILABLE, "failed"),
-        Some(_) => (StatusCode::OK, "degraded"),
-        None => (StatusCode::OK, "ok"),
+    let seat = service.seat.borrow().clone();
+    let parts = parts(&seat);
+    let down = || parts.iter().filter(|part| part.state == PartState::Down);
+    let (code, status) = match seat {
+        _ if down().any(|part| part.kind == PartKind::Journal) => FAILED,
+        Seat::Active(engine) if engine.writer.is_closed() => FAILED,
+        Seat::CutOff(_) => FAILED,
+        Seat::Starting => (StatusCode::OK, "starting"),
+        Seat::Standby(_) => (StatusCode::OK, "standby"),
+        Seat::Active(_) if down().next().is_some() => (StatusCode::OK, "degraded"),
+        Seat::Active(_) => (StatusCode::OK, "ok"),
     };
     // A failure's own words can quote a query or a server's output, so they need a token.
     let public = |p: &PartHealth| json!({"kind": p.kind, "name": p.name, "state": p.state, "last_ok": p.last_ok});
@@ -36,27 +37,39 @@ pub async fn health(service: State) -> impl IntoResponse {
     (code, Json(json!({ "status": status, "version": env!("CARGO_PKG_VERSION"), "parts": parts })))
 }
 
-pub async fn metrics(service: State) -> Result<impl IntoResponse, Failure> {
-    let mut page = service.engine.writer.look(board_figures).await.unwrap_or_default();
-    let Counters { alerts, refused_bodies } = &service.counters;
-    figure(
-        &mut page,
-        "alerts_received_total",
-        "Alerts that webhooks delivered.",
-        alerts.load(Relaxed),
-    );
-    figure(
-        &mut page,
-        "webhooks_refused_total",
-        "Webhook bodies that got no 202.",
-        refused_bodies.load(Relaxed),
-    );
+const FAILED: (StatusCode, &str) = (StatusCode::SERVICE_UNAVAILABLE, "failed");
+
+/// Whether requests belong here. One that comes while the engine starts waits for it.
+pub async fn ready(service: State) -> impl IntoResponse {
+    let is_ready = is_active(&service);
+    let code = if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (code, Json(json!({ "ready": is_ready })))
+}
+
+pub async fn metrics(service: State) -> impl IntoResponse {
+    let seat = service.seat.borrow().clone();
+    let mut page = String::new();
+    if let Seat::Active(engine) = &seat {
+        let figures = tokio::time::timeout(BOARD_PATIENCE, engine.writer.look(board_figures)).await;
+        page.extend(figures.ok().and_then(Result::ok));
+        figure(
+            &mut page,
+            "streams_open",
+            "Screens and scripts that follow events.",
+            engine.followers() as u64,
+        );
+    }
+    let [alerts, refused] =
+        [&service.alerts_received, &service.webhooks_refused].map(|n| n.load(Relaxed));
+    figure(&mut page, "active", "Whether this server runs the engine.", is_active(&service).into());
+    figure(&mut page, "alerts_received_total", "Alerts that webhooks delivered.", alerts);
+    figure(&mut page, "webhooks_refused_total", "Webhook bodies that got no 202.", refused);
     describe(
         &mut page,
         "part_up",
         "Whether a journal, source, model or MCP server answered when last tried.",
     );
-    for part in service.engine.health.watch().borrow().iter() {
+    for part in parts(&seat) {
         if matches!(part.state, PartState::Ok | PartState::Down) {
             let name = part.name.one_line(200).replace('\\', "\\\\").replace('"', "\\\"");
             let up = u8::from(part.state == PartState::Ok);
@@ -67,7 +80,28 @@ pub async fn metrics(service: State) -> Result<impl IntoResponse, Failure> {
             );
         }
     }
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page)
+}
+
+fn is_active(service: &Service) -> bool {
+    matches!(*service.seat.borrow(), Seat::Active(_) | Seat::Starting)
+}
+
+/// Without an engine, only the journal's state is known.
+fn parts(seat: &Seat) -> Vec<PartHealth> {
+    let state = match seat {
+        Seat::Active(engine) => return engine.health.watch().borrow().clone(),
+        Seat::Starting => PartState::Untried,
+        Seat::Standby(_) => PartState::Ok,
+        Seat::CutOff(_) => PartState::Down,
+    };
+    vec![PartHealth {
+        kind: PartKind::Journal,
+        name: "journal".into(),
+        state,
+        detail: None,
+        last_ok: None,
+    }]
 }
 
 fn board_figures(board: &Board) -> String {

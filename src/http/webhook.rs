@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::failure::{Failure, read_body};
+use super::failure::Failure;
 use super::{Service, State};
 use crate::alerts::{Received, Rejection};
 use crate::backend::BackendError;
@@ -27,24 +27,25 @@ pub async fn receive(
 ) -> Result<(StatusCode, Json<Value>), Failure> {
     let answer = store(&service, &headers, body).await;
     if answer.is_err() {
-        service.counters.refused_bodies.fetch_add(1, Relaxed);
+        service.webhooks_refused.fetch_add(1, Relaxed);
     }
     Ok((StatusCode::ACCEPTED, Json(answer?)))
 }
 
 async fn store(service: &Service, headers: &HeaderMap, body: Body) -> Result<Value, Failure> {
-    let has_token = service.tokens.may_ingest(headers);
+    let engine = service.engine(false).await?;
+    let has_token = service.may_ingest(&engine, headers).await?;
     let busy = |_| BackendError::unavailable("too many alerts are arriving at once; send again");
     let _place = PLACES[usize::from(has_token)].try_acquire().map_err(busy)?;
-    let body = read_body(body, MAX_BODY_BYTES).await?;
-    let received = service.engine.intake.receive(headers, &body, has_token, Timestamp::now()).await;
+    let body = service.read_body(body, MAX_BODY_BYTES).await?;
+    let received = engine.intake.receive(headers, &body, has_token, Timestamp::now()).await;
     let Received { reports, skipped } = received.map_err(|rejection| match rejection {
         Rejection::Unauthorised(why) => Failure::unauthorised(why),
         Rejection::Malformed(why) => Failure::malformed(why),
     })?;
     let accepted = reports.len();
-    service.engine.writer.submit_in_bulk(Command::Alerts(reports)).await?;
-    service.counters.alerts.fetch_add(accepted as u64, Relaxed);
+    engine.writer.submit_in_bulk(Command::Alerts(reports)).await?;
+    service.alerts_received.fetch_add(accepted as u64, Relaxed);
     if let Some(first) = skipped.first() {
         tracing::warn!("skipped {} of a body's alerts, such as: {first}", skipped.len());
     }

@@ -190,7 +190,7 @@ fn authorities(path: &Path) -> anyhow::Result<Vec<Certificate>> {
     found.with_context(|| format!("{} holds no PEM certificate", path.display()))
 }
 
-fn is_loopback(host: Host<&str>) -> bool {
+pub fn is_loopback(host: Host<&str>) -> bool {
     match host {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),

@@ -1,0 +1,81 @@
+//! `guardian token`: who may use a server, and as what.
+
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+
+use super::incident::print_receipt;
+use super::locate::{self, Holder};
+use super::{Global, output};
+use crate::engine::folder;
+use crate::incident::{Intent, Role, Token};
+use crate::text::table::Table;
+
+/// Lets the redactor, and scanners for leaked secrets, know one when they see it.
+const PREFIX: &str = "gdn_";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a token and print it, this once. Run it on the server
+    Create {
+        /// Who it is for, as the journal and a rule's `approvers` will name them
+        name: String,
+        /// What it opens
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens in force
+    List,
+    /// End a token at once, with its streams and its unstarted approvals. Run it on the server
+    Revoke { name: String },
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<()> {
+    match command {
+        Command::Create { name, role } => {
+            let secret = format!("{PREFIX}{}", folder::new_token()?);
+            let intent = Intent::CreateToken {
+                name: name.as_str().into(),
+                role,
+                hash: Token::hash_of(&secret),
+            };
+            locate::administer(global, &global.data_folder()?, intent).await?;
+            if global.json {
+                return output::print_json(&json!({ "name": name, "role": role, "token": secret }));
+            }
+            output::note(format_args!(
+                "this is the token of {name} ({role}); it is not shown again"
+            ));
+            output::print(format_args!("{secret}\n"))
+        }
+        Command::Revoke { name } => {
+            let intent = Intent::RevokeToken { name: name.into() };
+            print_receipt(
+                global,
+                &locate::administer(global, &global.data_folder()?, intent).await?,
+            )
+        }
+        Command::List => list(global).await,
+    }
+}
+
+async fn list(global: &Global) -> Result<()> {
+    let tokens = match Holder::open(global, &global.data_folder()?)? {
+        Some(mut holder) => holder.engine_state().await?.tokens,
+        None => Default::default(),
+    };
+    if global.json {
+        let listed = tokens.iter().map(|(name, Token { role, created_at, created_by, .. })| {
+            json!({ "name": name, "role": role, "created_at": created_at, "created_by": created_by })
+        });
+        return output::print_json(&listed.collect::<Vec<_>>());
+    } else if tokens.is_empty() {
+        output::note("there is no token yet; `guardian token create NAME --role ROLE` makes one");
+        return Ok(());
+    }
+    let mut table = Table::new(&["NAME", "ROLE", "CREATED", "BY"]);
+    for (name, Token { role, created_at, created_by, .. }) in tokens {
+        table.row([name, role.to_string().into(), format!("{created_at:.0}").into(), created_by]);
+    }
+    output::print(table)
+}
