@@ -1,4 +1,4 @@
-//! `guardian tui`: the screen, on an engine of its own or on the one that already runs.
+//! `guardian tui`: the screen, on an engine of its own or on one that already runs.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,17 @@ pub struct Arguments {
 pub async fn run(global: &Global, Arguments { paths }: Arguments) -> anyhow::Result<()> {
     let config = global.config()?;
     tui::require_terminal()?;
+    if let Some(server) = global.connection.remote()? {
+        ensure!(
+            paths.is_empty(),
+            UsageError(
+                "files are opened on this machine; leave out --connect and GUARDIAN_CONNECT".into()
+            )
+        );
+        // A wrong address or token is better said here than as a link that stays stale.
+        server.status().await?;
+        return tui::live(Arc::new(server), &config.tui, &config.folder).await;
+    }
     let folder = global.data_folder()?;
     if !paths.is_empty() {
         paths.iter().try_for_each(|path| require_readable(path))?;
