@@ -2,6 +2,7 @@
 
 mod demo;
 mod diagnosis;
+mod storm;
 mod traces;
 
 use std::path::PathBuf;
@@ -28,6 +29,8 @@ enum Figure {
     Diagnosis(diagnosis::Cases),
     /// Time of `guardian diagnose` on one case and on one ten times its size
     DiagnosisGrowth,
+    /// Alerts stored a second in a storm, beside Alertmanager
+    Storm(storm::Storm),
     /// Time and memory of `guardian traces` on a million spans
     Traces(traces::Speed),
     /// Check `guardian traces` against the expected answers for public files
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
         Figure::Demo => demo::timings(&binary),
         Figure::Diagnosis(arguments) => diagnosis::accuracy(&binary, arguments),
         Figure::DiagnosisGrowth => diagnosis::growth(&binary),
+        Figure::Storm(arguments) => storm::intake(&binary, &arguments),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),
         Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
     }

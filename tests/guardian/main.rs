@@ -1,10 +1,14 @@
 //! Tests that drive the built binary as a user does. They share one test binary to link once.
 #![cfg(test)]
 
+mod crashes;
 mod demo;
 mod diagnose;
+mod engine;
+mod journal;
 mod mcp_servers;
 mod metrics;
+mod purity;
 mod service;
 mod support;
 mod traces;

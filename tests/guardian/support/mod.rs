@@ -8,6 +8,7 @@ pub mod mock;
 pub mod postgres;
 pub mod presets;
 pub mod served;
+pub mod tools;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -18,7 +18,7 @@ const LOG: &str = "engine-output.txt";
 pub struct Served<'a> {
     pub url: String,
     sandbox: &'a Sandbox,
-    folder: PathBuf,
+    pub folder: PathBuf,
     child: Child,
 }
 
@@ -32,11 +32,22 @@ impl<'a> Served<'a> {
     }
 
     fn launch(sandbox: &'a Sandbox, arguments: &[&str], folder: &str) -> Self {
+        let folder = sandbox.path().join(folder);
+        // One that was killed leaves this behind, where it would pass for the new one's.
+        _ = fs::remove_file(folder.join("engine.json"));
+        Self::spawn(sandbox, sandbox.command(arguments), |_| folder)
+    }
+
+    /// `folder` gives the data folder from the process's id.
+    pub fn spawn(
+        sandbox: &'a Sandbox,
+        mut command: Command,
+        folder: impl FnOnce(u32) -> PathBuf,
+    ) -> Self {
         let output = File::create(sandbox.path().join(LOG)).unwrap();
-        let mut command = sandbox.command(arguments);
         command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
-        let (folder, child) = (sandbox.path().join(folder), command.spawn().unwrap());
-        let mut served = Self { url: String::new(), sandbox, folder, child };
+        let child = command.spawn().unwrap();
+        let mut served = Self { url: String::new(), sandbox, folder: folder(child.id()), child };
         let deadline = Instant::now() + PATIENCE;
         served.url = loop {
             if let Ok(contact) = fs::read(served.folder.join("engine.json")) {
@@ -62,18 +73,42 @@ impl<'a> Served<'a> {
 
     #[track_caller]
     pub fn alert(&self, body: &Value) {
-        let token = fs::read_to_string(self.folder.join("ingest-token")).unwrap();
-        let request = client().post(format!("{}/v1/alerts", self.url)).bearer_auth(token.trim());
-        assert_eq!(block_on(async { request.json(body).send().await }).unwrap().status(), 202);
+        let (status, answer) =
+            self.post("/v1/alerts", &self.ingest_token(), body.to_string()).unwrap();
+        assert_eq!(status, 202, "{answer}");
+    }
+
+    pub fn ingest_token(&self) -> String {
+        fs::read_to_string(self.folder.join("ingest-token")).unwrap()
+    }
+
+    pub fn owner_token(&self) -> String {
+        let contact = fs::read(self.folder.join("engine.json")).unwrap();
+        serde_json::from_slice::<Value>(&contact).unwrap()["token"].as_str().unwrap().to_owned()
+    }
+
+    /// The status and the body. Unset when no answer came.
+    pub fn post(&self, route: &str, token: &str, body: String) -> Option<(u16, String)> {
+        send(client().post(format!("{}{route}", self.url)).bearer_auth(token).body(body))
+    }
+
+    pub fn get(&self, route: &str) -> (u16, String) {
+        send(client().get(format!("{}{route}", self.url))).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().try_into().unwrap()), signal).unwrap();
+    }
+
+    pub fn exit_status(&mut self) -> ExitStatus {
+        self.child.wait().unwrap()
     }
 
     /// Waits until every MCP server has started.
     #[track_caller]
     pub fn wait_for_servers(&self) {
         self.wait_for("the MCP servers", || {
-            let ask =
-                async { client().get(format!("{}/health", self.url)).send().await?.json().await };
-            let health: Value = block_on(ask).unwrap();
+            let health: Value = serde_json::from_str(&self.get("/health").1).unwrap();
             let mut parts = health["parts"].as_array().unwrap().iter();
             parts.all(|part| part["kind"] != "mcp" || part["state"] == "ok").then_some(())
         });
@@ -172,6 +207,13 @@ impl<'a> Served<'a> {
     }
 }
 
+fn send(request: reqwest::RequestBuilder) -> Option<(u16, String)> {
+    block_on(async {
+        let answer = request.send().await.ok()?;
+        Some((answer.status().as_u16(), answer.text().await.ok()?))
+    })
+}
+
 fn client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
@@ -180,7 +222,7 @@ impl Drop for Served<'_> {
     /// As a service manager stops it, so that its MCP servers stop too.
     fn drop(&mut self) {
         if self.child.try_wait().unwrap().is_none() {
-            _ = kill(Pid::from_raw(self.child.id().try_into().unwrap()), Signal::SIGTERM);
+            self.signal(Signal::SIGTERM);
             _ = self.child.wait();
         }
     }
