@@ -13,7 +13,9 @@ mod settings;
 mod signature;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 pub use intake::{Intake, Received, Rejection};
-pub use poll::{Listing, poll};
+pub use poll::{Listing, check, poll};
 pub use settings::AlertSettings;
+pub use watch::WatchSettings;

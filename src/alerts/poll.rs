@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -11,12 +11,14 @@ use tokio::sync::mpsc;
 use super::alertmanager::Entry;
 use super::draft::Normaliser;
 use super::settings::AlertSettings;
+use super::watch::Watch;
 use crate::backend::{PartKind, PartState};
 use crate::config::Config;
+use crate::evidence::metrics::Series;
 use crate::health::Health;
 use crate::incident::Alert;
 use crate::sources::http::{self, Endpoint};
-use crate::sources::unique_name;
+use crate::sources::{Checked, unique_name};
 use crate::text::{Period, SafeText};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -39,17 +41,35 @@ pub struct Poller {
     normaliser: Normaliser,
 }
 
-/// Runs every poller for ever. A poll that fails sends nothing, so nothing looks resolved.
+/// Runs every poller and watch for ever. A poll that fails sends nothing, so nothing looks resolved.
 pub fn poll(
     config: &Config,
     health: Health,
     listings: mpsc::Sender<Listing>,
 ) -> impl Future<Output = ()> + Send + use<> {
-    let pollers = Poller::all(config);
+    let (pollers, watches) = (Poller::all(config), Watch::all(config));
     async move {
-        join_all(pollers.iter().map(|poller| poller.run(&health, &listings))).await;
+        let polling = join_all(pollers.iter().map(|poller| poller.run(&health, &listings)));
+        join(polling, join_all(watches.iter().map(|watch| watch.run(&health, &listings)))).await;
         std::future::pending().await
     }
+}
+
+/// Tries every poller and watch once.
+pub async fn check(config: &Config) -> Vec<Checked> {
+    let named = |name: &SafeText, result: anyhow::Result<String>| {
+        (format!("alerts: {name}"), result.map_err(|error| format!("{error:#}")))
+    };
+    let polled = Poller::all(config).into_iter().map(async |poller| {
+        named(&poller.name, poller.list().await.map(|list| format!("{} firing", list.firing.len())))
+    });
+    let watched = Watch::all(config).into_iter().map(async |watch| {
+        let names =
+            |all: Vec<Series>| Vec::from_iter(all.iter().map(|one| one.metric.as_str())).join(", ");
+        named(&watch.name, watch.series().await.map(names))
+    });
+    let (polled, watched) = join(join_all(polled), join_all(watched)).await;
+    [polled, watched].concat()
 }
 
 impl Poller {

@@ -2,12 +2,14 @@
 
 mod action;
 mod auth;
+mod check;
 mod connect;
 mod demo;
 mod diagnose;
 mod follow;
 mod incident;
 mod incidents;
+mod init;
 mod journal;
 mod launch;
 mod locate;
@@ -118,6 +120,10 @@ enum Command {
     Mcp(mcp::Server),
     /// Store the model's API key in the keyring, or in a private file
     Auth(auth::Arguments),
+    /// Write a first config, from a few answers or flags
+    Init(Box<init::Arguments>),
+    /// Try the config and every connection in it, and say how to fix what fails
+    Check(check::Arguments),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -142,9 +148,11 @@ pub fn run() -> ExitCode {
         Command::Traces(arguments) => traces::run(&global, &arguments),
         Command::Metrics(arguments) => metrics::run(&global, &arguments),
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
-        Command::Service(arguments) => service::run(&global, &arguments),
+        Command::Service(arguments) => block_on(service::run(&global, arguments)),
         Command::Mcp(server) => mcp::run(server),
         Command::Auth(arguments) => auth::run(&global, &arguments),
+        Command::Init(arguments) => init::run(&global, *arguments),
+        Command::Check(arguments) => block_on(check::run(&global, arguments)),
         Command::Completions { shell } => completions(shell),
     })
 }

@@ -1,25 +1,25 @@
 //! `guardian service`: the profile of a service or of one endpoint.
 
 use std::fmt::Write;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
 use serde::Serialize;
 
 use super::output::UsageError;
 use super::{Global, output, traces};
-use crate::evidence::topology::{Catalog, Neighbour, ServiceProfile};
-use crate::sources::input;
+use crate::evidence::topology::{Neighbour, ServiceProfile};
+use crate::health::Health;
+use crate::mcp::Reader;
+use crate::sources::{Sources, read_catalog};
+use crate::text::human;
 use crate::text::table::Table;
-use crate::text::{Redactor, human};
 
 #[derive(Args)]
 pub struct Arguments {
     /// The service, as its traces name it
     name: String,
-    /// Trace files, folders of them, or `-`
+    /// Trace files, folders of them, or `-`. Without them, the configured traces
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Profile one endpoint, such as "POST /checkout"
@@ -38,28 +38,33 @@ struct Report<'a> {
     profile: &'a ServiceProfile,
 }
 
-pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
+pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { name, paths, endpoint, catalog } = arguments;
-    let config = global.config()?;
-    let redactor = &Redactor::new(&config.redaction);
-    if paths.is_empty() && catalog.is_none() {
-        return Err(UsageError("give trace files or --catalog to profile from".into()).into());
+    let mut config = global.config()?;
+    let catalog = catalog.or(config.evidence.catalog.take().map(|path| config.folder.join(path)));
+    if paths.is_empty() && catalog.is_none() && config.traces.is_empty() {
+        let advice =
+            "give trace files or --catalog to profile from, or add [[traces]] to the config";
+        return Err(UsageError(advice.into()).into());
     }
-    let catalog = catalog.as_deref().map(read_catalog).transpose()?.unwrap_or_default();
-    let spans = traces::read_spans(paths, redactor)?;
-    let profile = &ServiceProfile::new(&spans, name, endpoint.as_deref(), &catalog, redactor)?;
+    let unusable = |error: anyhow::Error| UsageError(format!("{error:#}"));
+    let profile = &if paths.is_empty() {
+        config.evidence.catalog = catalog.map(std::path::absolute).transpose()?;
+        let sources =
+            Sources::new(&config, Reader::default(), Health::default()).map_err(unusable)?;
+        sources.profile_of(&name, endpoint).await.map_err(anyhow::Error::msg)?
+    } else {
+        let catalog = catalog.as_deref().map(read_catalog).transpose().map_err(unusable)?;
+        let (catalog, redactor) = (catalog.unwrap_or_default(), &config.redactor());
+        let spans = traces::read_spans(&paths, redactor)?;
+        ServiceProfile::new(&spans, &name, endpoint.as_deref(), &catalog, redactor)?
+    };
     if global.json {
         let (headline, blast_radius) = (profile.headline(), profile.blast_radius());
         output::print_json(&Report { headline, blast_radius, profile })
     } else {
         output::print(report(profile))
     }
-}
-
-fn read_catalog(path: &Path) -> anyhow::Result<Catalog> {
-    let name = path.display().to_string();
-    let text = input::open(path).and_then(io::read_to_string).context(name.clone())?;
-    Catalog::parse(&name, &text).map_err(|error| UsageError(format!("{name}: {error}")).into())
 }
 
 fn report(profile: &ServiceProfile) -> String {

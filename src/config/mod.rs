@@ -15,7 +15,7 @@ use toml::Spanned;
 pub use mistake::Mistake;
 pub use secret::Secret;
 
-use crate::alerts::AlertSettings;
+use crate::alerts::{AlertSettings, WatchSettings};
 use crate::engine::NotifySettings;
 use crate::http;
 use crate::journal::JournalSettings;
@@ -24,7 +24,10 @@ use crate::mcp::{self, ServerSettings};
 use crate::planner::{ModelSettings, PlanningSettings};
 use crate::policy::{ActionSettings, IncidentSettings, Policy, Rule, VerifySettings};
 use crate::sources::http::Endpoint;
-use crate::sources::{EvidenceSettings, LogSource, MetricSource, Read, TraceSource, input};
+use crate::sources::{
+    EvidenceSettings, KubernetesSettings, LogSource, MetricSource, Read, RepositorySettings,
+    TraceSource, input,
+};
 use crate::text::{RedactionSettings, Redactor, SafeText};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
@@ -44,6 +47,9 @@ pub struct Config {
     pub logs: Vec<LogSource>,
     pub traces: Vec<TraceSource>,
     pub metrics: Vec<MetricSource>,
+    pub kubernetes: Option<KubernetesSettings>,
+    pub repositories: Vec<RepositorySettings>,
+    pub watches: Vec<WatchSettings>,
     pub reads: Vec<Spanned<Read>>,
     pub incidents: IncidentSettings,
     pub actions: ActionSettings,

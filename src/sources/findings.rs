@@ -1,12 +1,12 @@
 //! Turns the sources' answers into findings. An answer that is missing, partial or empty says so.
 
-use super::store::Answer;
+use super::store::{Answer, Report};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
 use crate::evidence::metrics::{MetricRow, MetricTable, Series, TableRequest};
 use crate::evidence::topology::{Catalog, ServiceProfile};
 use crate::evidence::traces::{Focus, Span, TraceSettings, TraceSummary};
-use crate::incident::{Evidence, EvidenceKind, Finding};
+use crate::incident::{Evidence, EvidenceKind, Finding, TextEvidence};
 use crate::text::{Redactor, SafeText};
 
 /// The source of findings that guardian works out from the others.
@@ -46,6 +46,15 @@ impl Drafter {
             (Evidence::Metrics(table), is_empty.then_some(absence))
         });
         Finding { subject: request.service.clone(), ..finding }
+    }
+
+    pub fn report(&self, kind: EvidenceKind, answer: &Answer<Report>) -> Finding {
+        self.finding(kind, answer, |Report { title, text, .. }| {
+            (
+                Evidence::Text(TextEvidence { title: self.clean(title), text: self.clean(text) }),
+                None,
+            )
+        })
     }
 
     /// Unset when the spans have no requests of the service.

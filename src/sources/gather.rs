@@ -3,7 +3,7 @@
 //! The traces name the services around the incident's own. Those are asked about too, without
 //! being shown, so that the ranking can blame one of them. Only leading suspects are then shown.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +11,9 @@ use futures::future::{join, join_all, join3};
 use tokio::sync::mpsc::Sender;
 
 use super::findings::Drafter;
+use super::git::frames_in;
 use super::haul::{Haul, leading_suspects};
-use super::store::{Answer, Store, Subject, blocking};
+use super::store::{Answer, Depth, ReportStore, Store, Subject, blocking};
 use super::{Inquiry, Sources};
 use crate::evidence::logs::{LogOptions, LogSummary};
 use crate::evidence::metrics::{Standard, TableRequest};
@@ -132,13 +133,36 @@ impl Round<'_> {
         self.send(findings).await;
         let logs = haul.logs.iter().map(|(answer, _)| answer);
         let logs: Vec<_> = logs.filter(|answer| shown.contains(&answer.service)).collect();
-        self.follow(&logs).await;
+        join(self.prompted_reads(&logs), self.source_lines(&logs)).await;
         Ok(neighbours)
     }
 
-    /// What the logs point to.
-    async fn follow(&self, logs: &[&Answer<LogSummary>]) {
-        self.prompted_reads(logs).await;
+    /// The code that the logs' stack traces name.
+    async fn source_lines(&self, logs: &[&Answer<LogSummary>]) {
+        let sources = self.sources;
+        let mut frames = BTreeMap::<_, Vec<_>>::new();
+        for answer in logs {
+            frames
+                .entry(&answer.service)
+                .or_default()
+                .extend(answer.data().into_iter().flat_map(frames_in));
+        }
+        let mut asked = Vec::new();
+        for (service, frames) in frames.iter().filter(|(_, frames)| !frames.is_empty()) {
+            for source in
+                sources.repositories.iter().filter(|source| source.store.covers(service, true))
+            {
+                asked.push(async {
+                    let (subject, call) =
+                        (self.subject.about(service), source.store.source_lines(frames));
+                    let answer = source.ask(&subject, Box::pin(call), &sources.health).await;
+                    let is_news = answer.data().is_none_or(|report| !report.text.is_empty());
+                    self.send(is_news.then(|| sources.drafter.report(EvidenceKind::Code, &answer)))
+                        .await;
+                });
+            }
+        }
+        join_all(asked).await;
     }
 
     /// The spans, and the services around the lead one, nearest first.
@@ -173,7 +197,7 @@ impl Round<'_> {
         .await
     }
 
-    /// One service's logs and metrics.
+    /// One service's logs, metrics and reports.
     async fn about(&self, service: &SafeText, role: Role) -> Haul {
         let (sources, subject) = (self.sources, &self.subject.about(service));
         let is_shown = matches!(role, Role::Lead | Role::Alerting);
@@ -189,7 +213,8 @@ impl Round<'_> {
             Some((answer, source.store.tells_services_apart()))
         });
         let metrics = sources.metrics.iter().map(async |source| {
-            let call = source.ask(subject, source.store.series(subject), &sources.health);
+            let depth = if is_shown { Depth::WithYesterday } else { Depth::Today };
+            let call = source.ask(subject, source.store.series(subject, depth), &sources.health);
             let answer = role.wait(&*source.store, call).await?;
             if is_shown {
                 let request = TableRequest::new(service.clone(), subject.window);
@@ -199,11 +224,23 @@ impl Round<'_> {
             }
             Some(answer)
         });
-        let (logs, metrics) = join(join_all(logs), join_all(metrics)).await;
+        let reports = sources
+            .reports
+            .iter()
+            .filter(|source| source.store.covers(service, role == Role::Lead));
+        let reports = reports.map(async |source| {
+            let call = source.ask(subject, source.store.report(subject), &sources.health);
+            let (kind, answer) = (source.store.kind(), role.wait(&*source.store, call).await?);
+            self.send(is_shown.then(|| sources.drafter.report(kind, &answer))).await;
+            Some((kind, answer))
+        });
+        let (logs, metrics, reports) =
+            join3(join_all(logs), join_all(metrics), join_all(reports)).await;
         let is_late = logs.iter().any(Option::is_none) || metrics.iter().any(Option::is_none);
         Haul {
             logs: logs.into_iter().flatten().collect(),
             metrics: metrics.into_iter().flatten().collect(),
+            reports: reports.into_iter().flatten().collect(),
             missing: Vec::from_iter(
                 is_late
                     .then(|| format!("the telemetry of {service}, until the next refresh").into()),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::findings::Drafter;
-use super::store::Answer;
+use super::store::{Answer, Report};
 use crate::diagnosis::{Change, Diagnosis, Inputs, LogEvents, diagnose};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
@@ -23,7 +23,7 @@ pub struct Haul {
     pub logs: Vec<(Answer<LogSummary>, bool)>,
     pub spans: Vec<Span>,
     pub metrics: Vec<Answer<Vec<Series>>>,
-    pub changes: Vec<Change>,
+    pub reports: Vec<(EvidenceKind, Answer<Report>)>,
     /// What a firmer diagnosis would need.
     pub missing: Vec<SafeText>,
 }
@@ -33,7 +33,7 @@ impl Haul {
         self.logs.extend(other.logs);
         self.spans.extend(other.spans);
         self.metrics.extend(other.metrics);
-        self.changes.extend(other.changes);
+        self.reports.extend(other.reports);
         self.missing.extend(other.missing);
         self
     }
@@ -56,7 +56,15 @@ impl Haul {
             Some((answer.service.clone(), answer.data().filter(|log| log.records > 0)?.clone()))
         });
         let (series, log_summaries) = (&self.series(), &Vec::from_iter(with_lines));
-        let (spans, changes, none) = (&self.spans, &self.changes, Inputs::new(&drafter.redactor));
+        let changes = self
+            .reports
+            .iter()
+            .filter_map(|(_, answer)| answer.data())
+            .flat_map(|one| &one.changes);
+        let redacted =
+            |one: &Change| Change { description: drafter.clean(&one.description), ..one.clone() };
+        let changes = &Vec::from_iter(changes.map(redacted));
+        let (spans, none) = (&self.spans, Inputs::new(&drafter.redactor));
         let inputs = Inputs { series, spans, logs, log_summaries, changes, ..none };
         // The alert can be newer than the last sample, which is no reason to doubt the samples.
         let hint = hint.map(|hint| self.extent().map_or(hint, |(_, last)| hint.min(last)));
@@ -73,7 +81,7 @@ impl Haul {
         times.clone().min().zip(times.max())
     }
 
-    /// The logs and metrics of a service that were fetched along the way.
+    /// What was fetched about a service along the way.
     pub fn findings_of(
         &self,
         service: &SafeText,
@@ -88,7 +96,9 @@ impl Haul {
         let tables = tables.filter(|answer| seen.insert(&answer.source));
         let request = TableRequest::new(service.clone(), window);
         let logs = logs.map(|answer| drafter.logs(answer));
-        logs.chain(tables.map(|answer| drafter.metrics(answer, &request))).collect()
+        let reports = self.reports.iter().filter(|(_, answer)| answer.service == *service);
+        let reports = reports.map(|(kind, answer)| drafter.report(*kind, answer));
+        logs.chain(tables.map(|answer| drafter.metrics(answer, &request))).chain(reports).collect()
     }
 
     /// Request figures from spans, for each service that no metrics source knows.

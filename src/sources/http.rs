@@ -169,8 +169,12 @@ pub fn is_client_error(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.status.is_client_error())
 }
 
+pub fn status_of(error: &anyhow::Error) -> Option<StatusCode> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+}
+
 pub fn is_not_found(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.status == StatusCode::NOT_FOUND)
+    status_of(error) == Some(StatusCode::NOT_FOUND)
 }
 
 /// Reads a reply that must be what `product` sends.

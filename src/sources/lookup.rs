@@ -1,8 +1,9 @@
 //! Answers one question from the model or from a person, through the same compactors.
 
 use futures::future::join_all;
+use jiff::Timestamp;
 
-use super::store::{Answer, Subject, blocking};
+use super::store::{Answer, Depth, Subject, blocking};
 use super::{Inquiry, Sources};
 use crate::evidence::logs::{Filter, LogOptions};
 use crate::evidence::metrics::{LabelChoice, TableRequest, from_spans};
@@ -83,10 +84,9 @@ impl Sources {
         }
         let only = Vec::from_iter(only.map(str::parse::<LabelChoice>).transpose()?);
         let request = TableRequest { only, ..TableRequest::new(service.clone(), *window) };
-        let ask = self
-            .metrics
-            .iter()
-            .map(|one| one.ask(subject, one.store.series(subject), &self.health));
+        let ask = self.metrics.iter().map(|one| {
+            one.ask(subject, one.store.series(subject, Depth::WithYesterday), &self.health)
+        });
         Ok(join_all(ask)
             .await
             .iter()
@@ -98,6 +98,17 @@ impl Sources {
         let (answers, drafter) = (self.spans(subject, &focus).await, self.drafter.clone());
         let draft = move || Ok(answers.iter().map(|one| drafter.traces(one, &focus)).collect());
         blocking(draft).await.map_err(|error| error.to_string())
+    }
+
+    /// Without a trace source, the catalog alone gives it.
+    pub async fn profile_of(
+        &self,
+        service: &str,
+        endpoint: Option<String>,
+    ) -> Result<ServiceProfile, String> {
+        let (now, (services, labels)) = (Timestamp::now(), Default::default());
+        let inquiry = Inquiry { service: service.into(), services, labels, started_at: now, now };
+        self.profile(&self.subject_of(&inquiry), endpoint).await
     }
 
     async fn profile(

@@ -1,11 +1,14 @@
 //! Adapters that fetch telemetry and hand it to the compactors. They only ever read.
 
+mod checkup;
 pub mod files;
 mod findings;
 mod gather;
+mod git;
 mod haul;
 pub mod http;
 pub mod input;
+mod kubernetes;
 mod local;
 mod lookup;
 #[cfg(test)]
@@ -27,11 +30,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
+pub use self::checkup::Checked;
 use self::findings::Drafter;
+use self::git::Repository;
+pub use self::git::RepositorySettings;
+pub use self::kubernetes::KubernetesSettings;
 pub use self::reads::{OfferedRead, Read};
 use self::session::Session;
 pub use self::settings::{EvidenceSettings, LogSource, MetricSource, TraceSource, read_catalog};
-use self::store::{LogStore, MetricStore, Source, Subject, TraceStore, before};
+use self::store::{LogStore, MetricStore, ReportStore, Source, Subject, TraceStore, before};
 use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::evidence::Window;
@@ -57,6 +64,8 @@ pub struct Sources {
     logs: Vec<Source<dyn LogStore>>,
     traces: Vec<Source<dyn TraceStore>>,
     metrics: Vec<Source<dyn MetricStore>>,
+    reports: Vec<Source<dyn ReportStore>>,
+    repositories: Vec<Source<Repository>>,
     reads: Vec<Read>,
     reader: Reader,
     /// Set when the sources are paths that a person gave.
@@ -87,13 +96,25 @@ impl Sources {
             reads: config.reads.iter().map(|read| read.get_ref().clone()).collect(),
             ..Self::none(config, reader, health)?
         };
-        let logs = sources.logs.iter_mut().map(|source| &mut source.name);
-        let traces = sources.traces.iter_mut().map(|source| &mut source.name);
-        let metrics = sources.metrics.iter_mut().map(|source| &mut source.name);
+        if let Some((state, logs)) = config.kubernetes.as_ref().map(|cluster| cluster.open(config))
+        {
+            sources.reports.push(state);
+            sources.logs.extend(logs);
+        }
         let mut taken = Vec::new();
-        for name in logs.chain(traces).chain(metrics) {
+        let mut register = |name: &mut SafeText| {
             *name = unique_name(name, &mut taken);
             sources.health.report(PartKind::Source, name, PartState::Untried, "");
+        };
+        sources.logs.iter_mut().for_each(|source| register(&mut source.name));
+        sources.traces.iter_mut().for_each(|source| register(&mut source.name));
+        sources.metrics.iter_mut().for_each(|source| register(&mut source.name));
+        sources.reports.iter_mut().for_each(|source| register(&mut source.name));
+        for settings in &config.repositories {
+            let Source { mut name, timeout, store } = settings.open(config);
+            register(&mut name);
+            sources.reports.push(Source { name: name.clone(), timeout, store: store.clone() });
+            sources.repositories.push(Source { name, timeout, store });
         }
         Ok(sources)
     }
@@ -124,11 +145,14 @@ impl Sources {
             traces: settings.traces(),
             catalog: catalog.transpose()?.unwrap_or_default(),
         });
-        let (logs, traces, metrics, reads, session, memory) = Default::default();
+        let (logs, traces, metrics, reports, repositories, reads, session, memory) =
+            Default::default();
         Ok(Self {
             logs,
             traces,
             metrics,
+            reports,
+            repositories,
             reads,
             reader,
             session,

@@ -11,7 +11,7 @@ use super::files::Content;
 use super::gather::Round;
 use super::haul::{Haul, leading_suspects};
 use super::local::Given;
-use super::store::{Subject, blocking};
+use super::store::{Depth, Subject, blocking};
 use super::telemetry::Reader;
 use crate::diagnosis::LogEvents;
 use crate::evidence::Window;
@@ -101,8 +101,10 @@ impl Session {
             .traces
             .iter()
             .map(|one| one.ask(subject, one.store.spans(subject, focus), health));
-        let metrics =
-            sources.metrics.iter().map(|one| one.ask(subject, one.store.series(subject), health));
+        let metrics = sources
+            .metrics
+            .iter()
+            .map(|one| one.ask(subject, one.store.series(subject, Depth::WithYesterday), health));
         let (mut traces, metrics) = join(join_all(traces), join_all(metrics)).await;
         let (name, events) = (self.name.clone(), self.events(round).await?);
         let ranked = round.compute(move |drafter| {

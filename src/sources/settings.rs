@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::remote::{elasticsearch, jaeger, loki, tempo};
 use super::store::{LogStore, MetricStore, Source, TraceStore};
-use super::{input, local};
+use super::{input, local, remote};
 use crate::config::Config;
 use crate::evidence::topology::Catalog;
 use crate::evidence::traces::TraceSettings;
@@ -47,6 +47,7 @@ pub enum TraceSource {
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum MetricSource {
     File(local::Settings),
+    Prometheus(Box<remote::prometheus::Settings>),
 }
 
 impl LogSource {
@@ -74,6 +75,7 @@ impl MetricSource {
     pub(super) fn open(&self, config: &Config) -> Source<dyn MetricStore> {
         match self {
             Self::File(settings) => settings.metrics(config),
+            Self::Prometheus(settings) => settings.open(config),
         }
     }
 }

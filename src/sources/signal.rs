@@ -1,15 +1,16 @@
 //! Reads the signal that an alert fired on, so that a fix can be judged by it.
 
-use futures::future::{join, join_all};
+use futures::future::{join, join_all, try_join_all};
 use jiff::Timestamp;
 
-use super::store::{Fetched, MetricStore, Source, Subject, before};
+use super::store::{Depth, Fetched, MetricStore, Source, Subject, before};
 use super::threshold::Threshold;
 use super::{Remembered, Sources};
 use crate::evidence::Window;
 use crate::evidence::metrics::{
     MetricTable, Point, Series, Standard, TableRequest, whole_services,
 };
+use crate::incident::Labels;
 use crate::text::{Period, SafeText};
 use crate::workflow::{Reading, Signal, Traffic};
 
@@ -17,6 +18,22 @@ use crate::workflow::{Reading, Signal, Traffic};
 const LOOK_BACK: Period = Period::minutes(5);
 
 impl Sources {
+    /// For a watch. It fails when any source does, since the rest could pass for a recovery.
+    pub async fn recent_series(
+        &self,
+        service: &SafeText,
+        labels: Labels,
+        length: Period,
+    ) -> anyhow::Result<Vec<Series>> {
+        let end = Timestamp::now();
+        let window = Window { start: before(end, length), onset: end, end };
+        let subject = &Subject { service: service.clone(), labels, window };
+        let ask =
+            self.metrics.iter().map(|one| one.in_time(one.store.series(subject, Depth::Today)));
+        let answers = try_join_all(ask).await.map_err(anyhow::Error::msg)?;
+        Ok(answers.into_iter().flat_map(|fetched| fetched.data).collect())
+    }
+
     pub async fn read_signal(
         &self,
         service: &SafeText,
@@ -60,7 +77,8 @@ async fn signal(
         && !threshold.measured.contains(['(', '{', ' '])
     {
         let about = subject.about(&service.into());
-        let Fetched { data, .. } = source.in_time(source.store.series(&about)).await?;
+        let Fetched { data, .. } =
+            source.in_time(source.store.series(&about, Depth::Today)).await?;
         if let Some(points) = points_of(data, service, metric) {
             let samples = threshold
                 .judge(points.into_iter().filter(|point| point.at >= subject.window.onset));
@@ -87,7 +105,7 @@ async fn traffic(
     if usual.is_none() {
         return Ok(None);
     }
-    let Fetched { data, .. } = source.in_time(source.store.traffic(subject)).await?;
+    let Fetched { data, .. } = source.in_time(source.store.series(subject, Depth::Traffic)).await?;
     let window = Window { onset: subject.window.start, ..subject.window };
     let table = MetricTable::build(&data, &TableRequest::new(subject.service.clone(), window));
     Ok(Some(table.row(Standard::Requests).and_then(|row| row.figures.now.value).unwrap_or(0.0)))

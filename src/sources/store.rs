@@ -9,12 +9,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::backend::{PartKind, PartState};
+use crate::diagnosis::Change;
 use crate::evidence::Window;
 use crate::evidence::logs::{LogOptions, LogSummary};
 use crate::evidence::metrics::Series;
 use crate::evidence::traces::{Focus, Span};
 use crate::health::Health;
-use crate::incident::Labels;
+use crate::incident::{EvidenceKind, Labels};
 use crate::policy::template::{self, Missing};
 use crate::text::{Period, SafeText};
 use crate::workflow::Signal;
@@ -38,6 +39,23 @@ pub struct Fetched<T> {
     pub query: String,
     /// Each way in which the answer is incomplete: a cap, a warning, a part that failed.
     pub gaps: Vec<String>,
+}
+
+/// How much of a service's metrics is needed. A store may give more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Depth {
+    /// The request rate alone.
+    Traffic,
+    Today,
+    WithYesterday,
+}
+
+/// A source's own account of a service. Its text is not yet redacted.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub title: String,
+    pub text: String,
+    pub changes: Vec<Change>,
 }
 
 pub trait Store: Send + Sync {
@@ -75,17 +93,25 @@ pub trait TraceStore: Store {
 
 pub trait MetricStore: Store {
     /// The service's series, redacted. Those of other services may come with them.
-    fn series<'a>(&'a self, subject: &'a Subject) -> Pending<'a, Fetched<Vec<Series>>>;
-
-    /// At least the service's request rate.
-    fn traffic<'a>(&'a self, subject: &'a Subject) -> Pending<'a, Fetched<Vec<Series>>> {
-        self.series(subject)
-    }
+    fn series<'a>(
+        &'a self,
+        subject: &'a Subject,
+        depth: Depth,
+    ) -> Pending<'a, Fetched<Vec<Series>>>;
 
     /// A condition in the store's own language, from the onset on. Unset if it cannot be judged.
     fn evaluate<'a>(&'a self, _: &'a Subject, _condition: &'a str) -> Pending<'a, Option<Signal>> {
         Box::pin(async { Ok(None) })
     }
+}
+
+pub trait ReportStore: Store {
+    fn kind(&self) -> EvidenceKind;
+
+    /// `is_lead` is for the service that the incident is named after.
+    fn covers(&self, service: &SafeText, is_lead: bool) -> bool;
+
+    fn report<'a>(&'a self, subject: &'a Subject) -> Pending<'a, Fetched<Report>>;
 }
 
 /// A back end under its name.

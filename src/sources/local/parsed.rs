@@ -17,7 +17,7 @@ use crate::evidence::metrics::{self, CsvOptions, Point, Series};
 use crate::evidence::traces::{self, Focus, ReadError, Span};
 use crate::sources::files::{Content, is_table};
 use crate::sources::input;
-use crate::sources::store::{Fetched, MetricStore, Pending, Store, Subject, TraceStore};
+use crate::sources::store::{Depth, Fetched, MetricStore, Pending, Store, Subject, TraceStore};
 use crate::text::{Redactor, human};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -248,7 +248,7 @@ impl Store for MetricFiles {
 }
 
 impl MetricStore for MetricFiles {
-    fn series<'a>(&'a self, subject: &'a Subject) -> Pending<'a, Fetched<Vec<Series>>> {
+    fn series<'a>(&'a self, subject: &'a Subject, _: Depth) -> Pending<'a, Fetched<Vec<Series>>> {
         Box::pin(self.read(subject))
     }
 }

@@ -5,6 +5,7 @@ pub mod elasticsearch;
 pub mod jaeger;
 mod lines;
 pub mod loki;
+pub mod prometheus;
 mod quoting;
 mod sample;
 #[cfg(test)]

@@ -1,0 +1,179 @@
+//! `guardian check`: tries everything that the config names, and says how to fix what fails.
+
+use std::collections::BTreeSet;
+
+use anyhow::ensure;
+use clap::Args;
+use futures::future::{join, join4};
+use jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+use super::output::UsageError;
+use super::{Global, output};
+use crate::alerts;
+use crate::backend::{PartKind, PartState};
+use crate::config::Config;
+use crate::health::Health;
+use crate::incident::{Evidence, ToolDefinition};
+use crate::mcp::Servers;
+use crate::planner::Planners;
+use crate::policy::Rule;
+use crate::sources::{Checked, Inquiry, Sources};
+use crate::text::table::Table;
+use crate::text::{SafeText, human};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Also gather evidence as an alert for this service would, and list what came back
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// A label of that alert, such as namespace=shop
+    #[arg(long, value_name = "NAME=VALUE", requires = "service", value_parser = super::init::pair)]
+    label: Vec<(String, String)>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    name: SafeText,
+    ok: bool,
+    detail: SafeText,
+}
+
+pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
+    let config = &global.config()?;
+    let unusable = |error: anyhow::Error| UsageError(format!("{error:#}"));
+    let (redactor, health) = (config.redactor(), Health::new(config.redactor()));
+    let servers = Servers::start(&config.mcp, &config.folder, health.clone());
+    let sources = Sources::new(config, servers.reader(), Health::default()).map_err(unusable)?;
+    let planners =
+        Planners::new(config, &global.data_folder()?, Health::default()).map_err(unusable)?;
+    let tried = join4(
+        alerts::check(config),
+        sources.check(),
+        planners.check(),
+        tools(config, &servers, &health),
+    );
+    let (alerts, evidence, models, tools) = tried.await;
+    let trial = trial(&sources, arguments).await;
+    servers.shutdown().await;
+
+    let line = |(name, result): Checked| Line {
+        name: redactor.redact(&name).as_ref().into(),
+        ok: result.is_ok(),
+        detail: redactor.redact(&result.unwrap_or_else(|fix| fix)).as_ref().into(),
+    };
+    let all = [vec![overview(config)], alerts, evidence, models, tools, trial];
+    let lines: Vec<Line> = all.into_iter().flatten().map(line).collect();
+    let failed = lines.iter().filter(|line| !line.ok).count();
+    if global.json {
+        output::print_json(&serde_json::json!({"ok": failed == 0, "checks": lines}))?;
+    } else {
+        let mut table = Table::new(&["STATE", "PART", "DETAIL"]);
+        for Line { name, ok, detail } in &lines {
+            table.row([if *ok { "ok" } else { "FAILED" }, name, &detail.one_line(usize::MAX)]);
+        }
+        output::print(table)?;
+    }
+    ensure!(failed == 0, "{failed} of {} failed", human::counted(lines.len() as u64, "check"));
+    Ok(())
+}
+
+fn overview(config: &Config) -> Checked {
+    let detail = if config.folder.as_os_str().is_empty() {
+        "there is none, so only the webhook works; write one with `guardian init`".to_owned()
+    } else {
+        format!("valid, with {}", human::counted(config.allow.len() as u64, "allow rule"))
+    };
+    ("config".to_owned(), Ok(detail))
+}
+
+/// Each server, and then each rule and read against its server's own definition of the tool.
+async fn tools(config: &Config, servers: &Servers, health: &Health) -> Vec<Checked> {
+    let mut parts = health.watch();
+    _ = parts.wait_for(|parts| parts.iter().all(|part| part.state != PartState::Untried)).await;
+    let parts = parts.borrow().clone();
+    let offered = servers.tools().await;
+    let mut checked = Vec::new();
+    for part in parts.iter().filter(|part| part.kind == PartKind::Mcp) {
+        let prefix = format!("{}.", part.name);
+        let count = offered.iter().filter(|tool| tool.name.starts_with(&prefix)).count();
+        let result = match &part.detail {
+            Some(cause) if part.state == PartState::Down => {
+                Err(format!("{cause}; check [mcp.{}]", part.name))
+            }
+            _ => Ok(human::counted(count as u64, "tool")),
+        };
+        checked.push((format!("mcp: {}", part.name), result));
+    }
+    for rule in config.allow.iter().map(|rule| rule.get_ref()) {
+        let result = check_rule(rule, servers).map(|()| format!("{} risk", rule.risk));
+        checked.push((format!("allow: {}", rule.name()), result));
+    }
+    for read in config.reads.iter().map(|read| read.get_ref()) {
+        let result = check_call(servers, &read.tool, read.args.keys().collect(), "`args`");
+        checked.push((format!("read: {}", read.name), result.map(|()| read.tool.to_string())));
+    }
+    checked
+}
+
+fn check_rule(rule: &Rule, servers: &Servers) -> Result<(), String> {
+    let named = rule.args.keys().chain(rule.sql.iter().map(|sql| &sql.argument));
+    check_call(servers, &rule.tool, named.collect(), "the rule's `args`")?;
+    let restore = rule.undo.iter().map(|undo| &undo.restore);
+    rule.reads().chain(restore).try_for_each(|call| {
+        check_call(servers, &call.tool, call.args.keys().collect(), "its `precondition` or `undo`")
+    })
+}
+
+fn check_call(
+    servers: &Servers,
+    tool: &str,
+    named: BTreeSet<&String>,
+    place: &str,
+) -> Result<(), String> {
+    let ToolDefinition { input_schema: schema, .. } =
+        servers.known(tool).map_err(|cause| cause.to_string())?;
+    let known: Vec<&String> =
+        schema["properties"].as_object().into_iter().flat_map(|all| all.keys()).collect();
+    let takes_any =
+        schema["additionalProperties"] == true || schema["additionalProperties"].is_object();
+    if let Some(unknown) = named.iter().find(|name| !known.contains(name) && !takes_any) {
+        return Err(match known.iter().min_by_key(|name| strsim::levenshtein(name, unknown)) {
+            Some(nearest) => {
+                format!("{tool} has no argument `{unknown}`; did you mean `{nearest}`?")
+            }
+            None => format!("{tool} takes no arguments; remove `{unknown}`"),
+        });
+    }
+    let mut required =
+        schema["required"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
+    match required.find(|name| !named.iter().any(|given| given == name)) {
+        Some(missing) => Err(format!("{tool} needs the argument `{missing}`; add it to {place}")),
+        None => Ok(()),
+    }
+}
+
+async fn trial(sources: &Sources, Arguments { service, label }: Arguments) -> Vec<Checked> {
+    let Some(service) = service else { return Vec::new() };
+    let labels = label.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let now = Timestamp::now();
+    let inquiry =
+        Inquiry { service: service.into(), services: Vec::new(), labels, started_at: now, now };
+    let (sender, mut receiver) = mpsc::channel(8);
+    let findings = futures::stream::poll_fn(|context| receiver.poll_recv(context));
+    let (_, mut findings): (_, Vec<_>) =
+        join(sources.gather(&inquiry, sender), futures::StreamExt::collect(findings)).await;
+    findings.sort_by_key(|finding: &crate::incident::Finding| finding.kind);
+    let checked = findings.into_iter().map(|finding| {
+        let headline = finding.evidence.as_ref().map(Evidence::headline).unwrap_or_default();
+        let result = match finding.problem {
+            Some(problem) => {
+                Err(format!("{problem} ({})", finding.query).trim_end_matches(" ()").to_owned())
+            }
+            None => Ok(format!("{headline} ({})", human::millis(finding.took_ms as f64))),
+        };
+        (format!("{} of {} from {}", finding.kind.name(), finding.subject, finding.source), result)
+    });
+    checked.collect()
+}

@@ -1,0 +1,30 @@
+//! Tries each source once, for `guardian check`.
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+
+use super::Sources;
+use super::store::{Source, Store};
+
+/// A part's name, and what works or else what to fix.
+pub type Checked = (String, Result<String, String>);
+
+impl Sources {
+    pub async fn check(&self) -> Vec<Checked> {
+        let mut all = Vec::from_iter(probes("logs", &self.logs));
+        all.extend(probes("traces", &self.traces));
+        all.extend(probes("metrics", &self.metrics));
+        all.extend(probes("source", &self.reports));
+        join_all(all).await
+    }
+}
+
+fn probes<'a, S: Store + ?Sized>(
+    kind: &'a str,
+    sources: &'a [Source<S>],
+) -> impl Iterator<Item = BoxFuture<'a, Checked>> {
+    sources.iter().map(move |source| {
+        let name = format!("{kind}: {}", source.name);
+        source.in_time(source.store.probe()).map(|result| (name, result)).boxed()
+    })
+}

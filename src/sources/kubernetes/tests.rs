@@ -1,0 +1,67 @@
+//! Container logs need a kubelet, which the real API server of the other tests lacks.
+
+use serde_json::json;
+
+use crate::incident::{EvidenceKind, Finding};
+use crate::sources::Inquiry;
+use crate::sources::mock::{Asked, Mock};
+use crate::sources::tests::{ago, find, gather, inquiry, sources, text};
+
+fn answer(asked: &Asked) -> (u16, String) {
+    let killed =
+        json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": ago(20)}});
+    let status =
+        json!({"name": "app", "restartCount": 3, "state": {"running": {}}, "lastState": killed});
+    let pod = json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}});
+    let refusal = |code, message| {
+        (code, json!({"status": "Failure", "code": code, "message": message}).to_string())
+    };
+    match asked.path.strip_prefix("/api/v1/namespaces/shop/") {
+        Some("pods") => (200, json!({"items": [pod]}).to_string()),
+        Some("pods/web-1/log") if asked.query.contains_key("previous") => {
+            (200, format!("{} FATAL out of memory\n", ago(20)))
+        }
+        Some("pods/web-1/log") => (200, format!("{} INFO listening\n", ago(10))),
+        Some("events") => refusal(403, "events is forbidden"),
+        _ => refusal(404, "not found"),
+    }
+}
+
+async fn ask(inquiry: Inquiry) -> (Vec<Finding>, Vec<Asked>) {
+    let (mock, folder) = (Mock::start(answer).await, tempfile::tempdir().unwrap());
+    let kubeconfig = json!({
+        "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {"server": mock.url}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "namespace": "shop"}}],
+    });
+    std::fs::write(folder.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
+    (
+        gather(&sources(folder.path(), "kubernetes.kubeconfig = 'kubeconfig'"), inquiry).await,
+        mock.asked(),
+    )
+}
+
+#[tokio::test]
+async fn a_killed_container_shows_its_exit_code_and_its_previous_log() {
+    let (findings, _) = ask(inquiry("web")).await;
+    let (state, logs) = (
+        find(&findings, EvidenceKind::Workload, "web"),
+        find(&findings, EvidenceKind::Logs, "web"),
+    );
+    assert!(
+        text(state).contains("3 restarts; last ended") && text(state).contains("137 (OOMKilled)"),
+        "{state:?}"
+    );
+    assert!(state.problem.as_ref().unwrap().contains("no events: 403"), "{state:?}");
+    assert!(text(logs).contains("out of memory") && text(logs).contains("listening"), "{logs:?}");
+}
+
+#[tokio::test]
+async fn a_label_that_is_no_name_reaches_no_path_or_selector() {
+    let (findings, asked) = ask(inquiry("../secrets")).await;
+    assert!(findings[0].problem.as_ref().unwrap().contains("has no workload"));
+    let labels = [("namespace".into(), "shop/secrets?".into())].into();
+    let (findings, more) = ask(Inquiry { labels, ..inquiry("web") }).await;
+    assert!(findings[0].problem.as_ref().unwrap().contains("not the name of a namespace"));
+    assert_eq!(asked.len() + more.len(), 0);
+}
