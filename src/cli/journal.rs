@@ -15,6 +15,7 @@ use super::{Global, output};
 use crate::engine::folder;
 use crate::incident::{IncidentId, Intent};
 use crate::journal::{Chain, export};
+use crate::knowledge;
 use crate::text::human::counted;
 
 #[derive(Subcommand)]
@@ -93,7 +94,11 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
                 Holder::Engine(_) => holder.submit(Intent::Erase { incident }).await?,
                 Holder::Journal(reader, folder) => {
                     drop(reader);
-                    Storage::of(global, &folder)?.commit(global, Intent::Erase { incident })?
+                    let erase = Intent::Erase { incident };
+                    let receipt = Storage::of(global, &folder)?.commit(global, erase)?;
+                    knowledge::forget(&folder, incident)
+                        .context("it is still in the search index")?;
+                    receipt
                 }
             };
             print_receipt(global, &receipt)

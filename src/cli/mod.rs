@@ -11,6 +11,7 @@ mod incident;
 mod incidents;
 mod init;
 mod journal;
+mod knowledge;
 mod launch;
 mod locate;
 mod logging;
@@ -115,6 +116,8 @@ enum Command {
     Diagnose(diagnose::Arguments),
     /// Show a service's owner, callers, callees and stores
     Service(service::Arguments),
+    /// Search the runbooks and the closed incidents
+    Knowledge(knowledge::Arguments),
     /// Run one of guardian's own MCP servers on standard input and output
     #[command(subcommand)]
     Mcp(mcp::Server),
@@ -150,6 +153,7 @@ pub fn run() -> ExitCode {
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
         Command::Service(arguments) => block_on(service::run(&global, arguments)),
         Command::Mcp(server) => mcp::run(server),
+        Command::Knowledge(arguments) => block_on(knowledge::run(&global, &arguments)),
         Command::Auth(arguments) => auth::run(&global, &arguments),
         Command::Init(arguments) => init::run(&global, *arguments),
         Command::Check(arguments) => block_on(check::run(&global, arguments)),

@@ -1,15 +1,13 @@
-//! Chores that no event calls for: counts of repeats, a small board, retention, and memory.
+//! Chores that no event calls for: counts of repeats, a small board, and retention.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::broadcast::error::RecvError;
 
 use super::Engine;
 use crate::backend::{BackendError, PartHealth, PartKind, PartState};
-use crate::incident::{Event, IncidentId, IncidentStatus, Intent};
+use crate::incident::{IncidentStatus, Intent};
 use crate::workflow::{self, Command};
 
 const TIDY_EVERY: Duration = Duration::from_secs(15);
@@ -65,48 +63,4 @@ async fn expire(engine: &Engine) -> Result<(), BackendError> {
         }
     }
     Ok(())
-}
-
-/// Tells the planners about each incident that closes or gets a verdict, and each that is erased.
-pub(super) async fn remember(engine: Arc<Engine>) {
-    let mut commits = engine.writer.subscribe();
-    let mut changed = BTreeSet::new();
-    loop {
-        // Commits come first, so that a slow index does not make this fall behind them.
-        let commit = match changed.first().copied().filter(|_| commits.is_empty()) {
-            None => commits.recv().await,
-            Some(id) => {
-                changed.remove(&id);
-                index(&engine, id).await;
-                continue;
-            }
-        };
-        match commit {
-            Ok(commit) => changed
-                .extend(commit.records.iter().filter(|r| teaches(&r.event)).map(|r| r.incident)),
-            Err(RecvError::Lagged(_)) => changed.extend(closed_on_board(&engine).await),
-            Err(RecvError::Closed) => return,
-        }
-    }
-}
-
-fn teaches(event: &Event) -> bool {
-    matches!(event, Event::IncidentResolved | Event::ActionVerified { .. } | Event::ContentErased)
-}
-
-async fn closed_on_board(engine: &Engine) -> Vec<IncidentId> {
-    let closed = engine.writer.look(|board| {
-        board.incidents.values().filter(|i| !i.is_open() || i.erased).map(|i| i.id).collect()
-    });
-    closed.await.unwrap_or_default()
-}
-
-async fn index(engine: &Arc<Engine>, id: IncidentId) {
-    let Ok(incident) = engine.incident(id).await else { return };
-    let engine = engine.clone();
-    let indexing = tokio::task::spawn_blocking(move || match incident.erased {
-        true => engine.planners.forget(id),
-        false => engine.planners.remember(&incident),
-    });
-    _ = indexing.await;
 }

@@ -140,9 +140,7 @@ impl Backend for Local {
     }
 
     fn prompt(&self, incident: IncidentId) -> Answer<SafeText> {
-        self.ask(|engine| async move {
-            Ok(engine.planners.preview(&engine.case(incident).await?).await)
-        })
+        self.ask(|engine| async move { super::planning::preview(&engine, incident).await })
     }
 }
 

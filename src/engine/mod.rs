@@ -8,6 +8,7 @@ mod housekeeping;
 mod inspect;
 mod ledger;
 mod local;
+mod memory;
 mod notify;
 mod planning;
 mod scheduler;
@@ -134,13 +135,13 @@ impl Engine {
         }
         engine.spawn(scheduler::run(engine.clone()));
         engine.spawn(housekeeping::run(engine.clone()));
-        engine.spawn(housekeeping::remember(engine.clone()));
         if let Some(chat) = engine.config.chat()? {
             engine.spawn(notify::run(engine.clone(), chat));
         }
         if shared.is_some() {
             engine.spawn(housekeeping::notice_recovery(engine.clone()));
         }
+        engine.spawn(memory::run(engine.clone()));
         Ok(engine)
     }
 

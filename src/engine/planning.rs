@@ -5,10 +5,12 @@ use futures::future::{BoxFuture, try_join_all};
 use jiff::Timestamp;
 
 use super::Engine;
-use super::gathering::redact;
+use super::gathering::{inquiry, redact};
 use crate::backend::BackendError;
-use crate::incident::{EvidenceId, Exchange, Finding, IncidentId, ModelCall};
-use crate::planner::{Case, Desk, OfferedTool};
+use crate::incident::{
+    Arguments, EvidenceId, Exchange, Finding, IncidentId, ModelCall, ToolDefinition,
+};
+use crate::planner::{Case, Desk, EvidenceTools, OfferedTool};
 use crate::policy::Scope;
 use crate::text::SafeText;
 use crate::workflow::{Command, PlanResult};
@@ -17,7 +19,7 @@ const MAX_EXCHANGE_SIDE_BYTES: usize = 120 * 1024;
 
 pub(super) async fn plan(engine: &Engine, id: IncidentId) -> Result<(), BackendError> {
     let case = engine.case(id).await?;
-    let mut proposal = engine.planners.plan(&case, &IncidentDesk { engine, id }).await;
+    let mut proposal = engine.planners.plan(&case, &IncidentDesk::new(engine, &case)).await;
     let redactor = &engine.policy.redactor;
     redact(&mut proposal.text, redactor);
     proposal.steps.iter_mut().for_each(|step| redact(&mut step.rationale, redactor));
@@ -42,12 +44,18 @@ pub(super) async fn answer(
     let Some(asked) = case.incident.questions.iter().find(|asked| asked.seq == question) else {
         return Ok(());
     };
-    let text = engine.planners.answer(&case, &asked.asked.text, &IncidentDesk { engine, id }).await;
+    let text =
+        engine.planners.answer(&case, &asked.asked.text, &IncidentDesk::new(engine, &case)).await;
     engine.writer.submit(Command::Answer { incident: id, question, text }).await.map(drop)
 }
 
+pub(super) async fn preview(engine: &Engine, id: IncidentId) -> Result<SafeText, BackendError> {
+    let case = engine.case(id).await?;
+    Ok(engine.planners.preview(&case, &IncidentDesk::new(engine, &case)).await)
+}
+
 impl Engine {
-    pub(super) async fn case(&self, id: IncidentId) -> Result<Case, BackendError> {
+    async fn case(&self, id: IncidentId) -> Result<Case, BackendError> {
         let definitions = self.servers.tools().await;
         let incident = self.incident(id).await?;
         let mut evidence = Vec::new();
@@ -79,9 +87,20 @@ impl Engine {
 struct IncidentDesk<'a> {
     engine: &'a Engine,
     id: IncidentId,
+    tools: EvidenceTools<'a>,
 }
 
-impl IncidentDesk<'_> {
+impl<'a> IncidentDesk<'a> {
+    fn new(engine: &'a Engine, case: &Case) -> Self {
+        let tools = EvidenceTools {
+            sources: &engine.sources,
+            knowledge: engine.planners.knowledge(),
+            redactor: &engine.policy.redactor,
+            incident: Some(inquiry(&case.incident)),
+        };
+        Self { engine, id: case.incident.id, tools }
+    }
+
     fn redacted(&self, text: &SafeText, bytes: usize) -> SafeText {
         SafeText::from(self.engine.policy.redactor.redact(text).as_ref()).cut(bytes)
     }
@@ -104,5 +123,18 @@ impl Desk for IncidentDesk<'_> {
 
     fn record_finding(&self, finding: Finding) -> BoxFuture<'_, Option<EvidenceId>> {
         self.engine.store_finding(self.id, finding).map(|stored| stored.ok().flatten()).boxed()
+    }
+
+    fn functions(&self) -> Vec<ToolDefinition> {
+        self.tools.functions()
+    }
+
+    fn read<'a>(
+        &'a self,
+        name: &'a str,
+        arguments: &'a Arguments,
+        bytes: usize,
+    ) -> BoxFuture<'a, Result<String, String>> {
+        self.tools.call(name, arguments, bytes).boxed()
     }
 }

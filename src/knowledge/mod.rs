@@ -54,6 +54,11 @@ struct Shared {
     redactor: Redactor,
 }
 
+/// Removes an incident from a data folder's index while no engine runs there.
+pub fn forget(data_folder: &Path, id: IncidentId) -> Result<()> {
+    Index::open(&data_folder.join(INDEX_FILE))?.put_incident(id, 0, None)
+}
+
 impl Knowledge {
     /// Relative paths start at `folder`.
     pub fn new(

@@ -148,16 +148,18 @@ impl<'a> Inquest<'a> {
         let mut stage = Stage::FirstLook;
         loop {
             let (ask, shape) = self.next_ask(thread, stage)?;
-            let reply = self.ask(thread, &Ask { schema: &shaped(shape.as_ref()), ..ask }).await?;
+            let ask = Ask { schema: &shaped(shape.as_ref()), ..ask };
+            if stage == Stage::Reading && !self.can_read(thread, &ask) {
+                self.notices.push("The model's reads were stopped at their limit".into());
+                stage = conclude(thread, prompts.render("conclude.md", ())?);
+                continue;
+            }
+            let reply = self.ask(thread, &ask).await?;
             let may_read =
                 matches!(stage, Stage::FirstLook | Stage::Reading) && self.budget.has_round();
             if !reply.calls.is_empty() && may_read {
                 self.serve(thread, reply).await;
                 stage = Stage::Reading;
-                if self.functions(thread).is_empty() {
-                    self.notices.push("The model's reads were stopped at their limit".into());
-                    stage = conclude(thread, prompts.render("conclude.md", ())?);
-                }
                 continue;
             }
             // Calls that get no result must not be sent back.
@@ -205,6 +207,10 @@ impl<'a> Inquest<'a> {
         }
     }
 
+    fn can_read(&self, thread: &mut Thread, ask: &Ask) -> bool {
+        !ask.functions.is_empty() && self.request(thread, ask).is_ok()
+    }
+
     fn needs_review(&self, steps: &[Step]) -> bool {
         let mut risky = self.case.tools.iter().filter(|offered| offered.rule.risk > Risk::Low);
         self.planners.settings.review
@@ -241,15 +247,17 @@ impl<'a> Inquest<'a> {
 
     async fn answer_with(&mut self, thread: &mut Thread<'_>) -> Result<String, Failure> {
         loop {
-            let functions = self.functions(thread);
-            let may_read = !functions.is_empty();
-            let ask = Ask {
+            let mut ask = Ask {
                 purpose: "answer",
-                share: if may_read { Share::Reads } else { Share::Plan },
+                share: Share::Reads,
                 system: self.planners.prompts.render("answer.md", ())?,
-                functions,
+                functions: self.functions(thread),
                 schema: &|_, _| None,
             };
+            let may_read = self.can_read(thread, &ask);
+            if !may_read {
+                (ask.share, ask.functions) = (Share::Plan, Vec::new());
+            }
             let reply = self.ask(thread, &ask).await?;
             let cut = if reply.ending == Some(Ending::OutOfTokens) { " (cut off)" } else { "" };
             match reply::without_thinking(&reply.text) {

@@ -37,7 +37,7 @@ use self::provider::Model;
 use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::health::Health;
-use crate::incident::{EvidenceKind, Finding, Incident, IncidentId, Proposal, Risk};
+use crate::incident::{EvidenceKind, Finding, Proposal, Risk};
 use crate::knowledge::{Asker, Found, Knowledge};
 use crate::text::{Redactor, SafeText};
 
@@ -155,25 +155,7 @@ impl Planners {
     }
 
     /// What the next planning request would send. It sends nothing to the model.
-    pub async fn preview(&self, case: &Case) -> SafeText {
-        struct Idle;
-        impl Desk for Idle {
-            fn progress(&self, _: SafeText) {}
-            fn record_call(
-                &self,
-                _: crate::incident::ModelCall,
-                _: crate::incident::Exchange,
-            ) -> futures::future::BoxFuture<'_, ()> {
-                Box::pin(async {})
-            }
-            fn record_finding(
-                &self,
-                _: Finding,
-            ) -> futures::future::BoxFuture<'_, Option<crate::incident::EvidenceId>> {
-                Box::pin(async { None })
-            }
-        }
-        let desk = &Idle;
+    pub async fn preview(&self, case: &Case, desk: &dyn Desk) -> SafeText {
         let Some(model) = self.models.first() else {
             return "Nothing is sent: the model's provider is \"none\".".into();
         };
@@ -190,20 +172,6 @@ impl Planners {
         match Inquest::new(self, desk, case, budget).first_request(model) {
             Ok(request) => format!("{held}{}", model.transcript(&request)).into(),
             Err(failure) => format!("Nothing can be sent: {failure}").into(),
-        }
-    }
-
-    /// Blocks.
-    pub fn remember(&self, incident: &Incident) {
-        if let Err(error) = self.knowledge.remember(incident, &[]) {
-            tracing::warn!("{} was not indexed: {error:#}", incident.id);
-        }
-    }
-
-    /// Blocks.
-    pub fn forget(&self, id: IncidentId) {
-        if let Err(error) = self.knowledge.forget(id) {
-            tracing::error!("{id} is still in the search index: {error:#}");
         }
     }
 

@@ -8,6 +8,7 @@ mod engine;
 mod journal;
 mod mcp_servers;
 mod metrics;
+mod planning;
 mod purity;
 mod service;
 mod support;

@@ -2,9 +2,11 @@
 
 pub mod daemon;
 pub mod kubernetes;
+pub mod llama;
 pub mod mcp;
 #[path = "../../../src/sources/mock.rs"]
 pub mod mock;
+pub mod model;
 pub mod postgres;
 pub mod presets;
 pub mod served;

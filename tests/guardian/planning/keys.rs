@@ -1,0 +1,105 @@
+//! Keys, consent, and mistakes in the model's settings.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+use crate::support::holds;
+
+fn store_key(sandbox: &Sandbox, typed: &str) -> std::process::Output {
+    let input = fs::File::open(sandbox.write("typed", typed)).unwrap();
+    sandbox.command(&["auth"]).stdin(input).output().unwrap()
+}
+
+#[test]
+fn a_key_is_stored_privately_on_a_host_with_no_keyring_and_never_printed() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["auth", "--status"]).fails(1, &["there is no key"]);
+    for mistake in ["", "export GEMINI_API_KEY=secret-one"] {
+        let refused = store_key(&sandbox, mistake);
+        assert_eq!(refused.status.code(), Some(2));
+        assert!(!format!("{refused:?}").contains("secret-one"));
+    }
+    let stored = store_key(&sandbox, "\u{feff}\"secret-one\"\r\n");
+    assert!(stored.status.success() && !format!("{stored:?}").contains("secret-one"), "{stored:?}");
+    let place = sandbox.run(&["auth", "--status", "--json"]).json()["place"].take();
+    let file = place.as_str().unwrap();
+    assert_eq!(fs::read_to_string(file).unwrap(), "secret-one\n");
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+    let status = sandbox.command(&["auth", "--status"]).env("GEMINI_API_KEY", "other").output();
+    holds(String::from_utf8(status.unwrap().stdout).unwrap(), "found in GEMINI_API_KEY");
+    sandbox.run(&["auth", "--remove"]).text();
+    sandbox.run(&["auth", "--status"]).fails(1, &["there is no key"]);
+}
+
+#[test]
+fn a_key_that_is_stored_while_the_engine_runs_is_used_for_the_next_plan() {
+    let model = Model::start(sound);
+    let scene = Scene::new(&format!("[model]\nprovider = 'gemini'\nbase_url = '{}'", model.url));
+    let served = scene.start();
+    let notices = &plan(&served, 1)["content"]["notices"];
+    assert_eq!(
+        *notices,
+        json!(["Gemini was not asked: there is no key; set GEMINI_API_KEY or run `guardian auth`"])
+    );
+    assert!(store_key(&scene.sandbox, KEY).status.success());
+    served.run(&["incident", "replan", "latest"]).text();
+    assert_eq!(plan(&served, 2)["planner"]["model"], "gemini-4-hydrogen-001");
+}
+
+/// A route of the engine, with the owner's token: a GET, or a POST of the body.
+fn api(scene: &Scene, path: &str, body: Option<Value>) -> Value {
+    let contact = fs::read(scene.sandbox.path().join("data/engine.json")).unwrap();
+    let contact: Value = serde_json::from_slice(&contact).unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let url = format!("{}/v1/{path}", contact["url"].as_str().unwrap());
+    let request = body.map_or_else(|| client.get(&url), |body| client.post(&url).json(&body));
+    let request = request.bearer_auth(contact["token"].as_str().unwrap());
+    block_on(async { request.send().await?.error_for_status()?.json().await }).unwrap()
+}
+
+#[test]
+fn nothing_is_sent_to_an_unnamed_model_until_a_person_agrees_and_the_preview_is_what_goes() {
+    let model = Model::start(sound);
+    let scene = Scene::new(&model.as_gemini().replace("name = 'first'\n", ""));
+    let served = scene.start();
+    holds(&plan(&served, 1)["content"]["notices"], "agree on screen");
+    served.run(&["incident", "ask", "latest", "Why is the pool exhausted?"]).text();
+    holds(&served.event("question_answered", |_| true)["content"], "See runbook pool");
+    holds(&api(&scene, "status", None)["consent_question"], "may be read by people");
+    let preview = api(&scene, "incidents/INC-1/prompt", None).as_str().unwrap().to_owned();
+    holds(&preview, "Nothing is sent until you agree");
+    assert!(model.asked().is_empty() && !preview.contains(KEY));
+
+    api(&scene, "commands", Some(json!({"command": "allow_model"})));
+    served.run(&["incident", "replan", "latest"]).text();
+    assert_eq!(plan(&served, 2)["planner"]["kind"], "model");
+    let sent = &model.asked()[0];
+    holds(&preview, sent.body["systemInstruction"]["parts"][0]["text"].as_str().unwrap());
+    let (_, shown) = preview.split_once("=== body\n").unwrap();
+    let shown: Value = serde_json::from_str(shown).unwrap();
+    assert_eq!(shown["generationConfig"], sent.body["generationConfig"]);
+    let (_, after_evidence) = sent.prompt().split_once("<history>").unwrap();
+    holds(&preview, after_evidence);
+
+    drop(served);
+    let _restarted = Served::start(&scene.sandbox);
+    assert!(api(&scene, "status", None)["consent_question"].is_null());
+}
+
+#[test]
+fn a_mistake_in_the_model_s_settings_is_named_with_its_line() {
+    let url = "base_url = 'http://127.0.0.1:1'";
+    for (settings, message) in [
+        (format!("[model]\n{url}\nprovider = 'openai-compatible'"), "needs a name and a base_url"),
+        (format!("[model]\n{url}\nname = 'Gemini 4'"), "not a Gemini model id"),
+        (format!("[model]\n{url}\ncontext_tokens = 2048"), "at least 4096"),
+        (format!("[model]\n{url}\nprovider = 'gemeni'"), "gemini"),
+        ("[model]\nbase_url = 'localhost:1'".into(), "must start with http"),
+        ("[planning]\ntoken_budget = 60".into(), "at least 10000"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("guardian.toml", format!("environment = 'test'\n{settings}"));
+        sandbox.run(&["auth", "--status"]).fails(2, &["guardian.toml, line ", message]);
+    }
+}

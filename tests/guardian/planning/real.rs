@@ -1,0 +1,65 @@
+//! Real models. They test the plumbing; a model this small writes no plan worth following.
+
+use super::*;
+use crate::support::llama::Llama;
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_real_llama_cpp_server_gives_a_valid_plan_within_the_smallest_context() {
+    let folder = Sandbox::new();
+    let llama = Llama::start(
+        "SmolLM2-135M-Instruct",
+        "--ctx-size 4096 --temp 0 --repeat-penalty 1.1",
+        folder.path(),
+    );
+    let model =
+        format!("provider = 'openai-compatible'\nname = 'small'\nbase_url = '{}'", llama.url);
+    let scene =
+        Scene::new(&format!("[model]\n{model}\ntimeout = '15m'\n[planning]\nreview = false"));
+    super::prompt::flood(&scene, 3000);
+    let served = scene.start();
+    // Each event has its own allowance of patience, and this one may take minutes.
+    while !served.events().iter().any(|event| event["kind"] == "model_called") {
+        served.event("gathering_finished", |_| true);
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }
+    let plan = plan(&served, 1);
+    assert_eq!(plan["planner"]["model"], "SmolLM2-135M-Instruct", "{plan}");
+    let call = &served.event("model_called", |_| true)["call"];
+    assert!(call["content"].is_null(), "{call}");
+    assert!((1000..=3072).contains(&call["input_tokens"].as_u64().unwrap()), "{call}");
+    eprintln!("{call}\n{plan}");
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn real_embeddings_find_a_runbook_that_shares_no_word_with_the_query() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("runbooks/disk.md", "# Disk full\nThe volume has no free space. Delete old files.");
+    sandbox.write("runbooks/tls.md", "# Certificate expired\nRenew it and reload the proxy.");
+    sandbox.write("runbooks/lag.md", "# Consumer lag\nMessages pile up in the queue. Add workers.");
+    sandbox.write("runbooks/dns.md", "# Names do not resolve\nRestart the resolver.");
+    let first = |servers: &str| {
+        sandbox.write("guardian.toml", format!("[knowledge]\nrunbooks = ['runbooks']\n{servers}"));
+        let searched = sandbox.run(&["knowledge", "hard drive storage exhausted", "--json"]);
+        assert_eq!(searched.stderr, "");
+        searched.json()[0]["source"].take()
+    };
+    let [(_embedder, embeddings), (_reranker, reranker)] = Llama::for_search(sandbox.path());
+    assert_eq!(first(""), Value::Null);
+    assert_eq!(first(&embeddings), "disk");
+    assert_eq!(first(&(embeddings + &reranker)), "disk");
+}
+
+/// Sends a made-up incident to Google. `GUARDIAN_LIVE_KEY_FILE` names a file that holds a key.
+#[test]
+#[ignore = "needs a Gemini key and the internet"]
+fn live_gemini() {
+    let key_file = std::env::var("GUARDIAN_LIVE_KEY_FILE").expect("set GUARDIAN_LIVE_KEY_FILE");
+    let key_file = std::fs::canonicalize(key_file).unwrap();
+    let scene = Scene::new(&format!("[model]\nprovider = 'gemini'\nkey_file = {key_file:?}"));
+    let plan = plan(&scene.start(), 1);
+    assert_eq!(plan["planner"]["provider"], "Gemini", "{plan}");
+    assert_eq!(plan["content"]["hypotheses"][0]["service"], "checkout", "{plan}");
+}
