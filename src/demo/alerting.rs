@@ -11,7 +11,7 @@ use super::telemetry::Figure;
 use crate::text::digest;
 
 /// A rule changes state after this many samples in a row, so one stall pages nobody.
-const SAMPLES_TO_CHANGE: u32 = 6;
+const SAMPLES_TO_CHANGE: u32 = 8;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// How Alertmanager says that an alert has not ended.
 const NO_END: &str = "0001-01-01T00:00:00Z";
@@ -34,9 +34,10 @@ const ERRORS: Check = Check {
 const LATENCY: Check = Check {
     name: "HighLatency",
     severity: "critical",
-    metric: "latency_p99_ms",
-    above: 500.0,
-    summary: "takes more than 500 ms at p99",
+    // The median, since a busy laptop stalls a few requests at any time.
+    metric: "latency_p50_ms",
+    above: 700.0,
+    summary: "takes more than 700 ms for most requests",
 };
 const TRAFFIC: Check = Check {
     name: "TrafficSurge",
@@ -177,7 +178,7 @@ mod tests {
             let checks = 0..samples;
             checks.filter(|_| rules.check(Timestamp::UNIX_EPOCH, &figures, &mut episodes)).count()
         };
-        let found = [changes(1.0, 5), changes(0.0, 1), changes(1.0, 20), changes(0.0, 20)];
+        let found = [changes(1.0, 7), changes(0.0, 1), changes(1.0, 20), changes(0.0, 20)];
         assert_eq!(found, [0, 0, 1, 1]);
         let body = alert(&episodes[0]);
         assert_eq!(body["status"], "resolved");

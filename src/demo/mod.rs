@@ -13,7 +13,7 @@ mod telemetry;
 mod traffic;
 mod world;
 
-use std::fs::{self, File};
+use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -52,13 +52,12 @@ pub struct Shop {
     webhook: watch::Sender<Option<Webhook>>,
     stop: CancellationToken,
     thread: Option<JoinHandle<()>>,
-    _lock: File,
 }
 
 impl Shop {
     /// Opens the shop in `folder`, in place of what an earlier shop left there.
     pub fn start(scenario: Scenario, folder: &Path) -> anyhow::Result<Self> {
-        let lock = claim(folder)?;
+        prepare(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let _inside = runtime.enter();
         let listener = listen()?;
@@ -80,7 +79,7 @@ impl Shop {
         let stopped = stop.clone().cancelled_owned();
         let thread = thread::Builder::new().name("shop".into());
         let thread = Some(thread.spawn(move || runtime.block_on(stopped))?);
-        Ok(Self { folder: folder.to_owned(), webhook, stop, thread, _lock: lock })
+        Ok(Self { folder: folder.to_owned(), webhook, stop, thread })
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -100,21 +99,15 @@ impl Drop for Shop {
     }
 }
 
-/// Takes the folder for this process, and clears what the last shop wrote.
-fn claim(folder: &Path) -> anyhow::Result<File> {
-    let cannot_write = || format!("cannot write to {}; name another --data-dir", folder.display());
-    fs::create_dir_all(folder).with_context(cannot_write)?;
-    let lock = File::create(folder.join("lock")).with_context(cannot_write)?;
-    lock.try_lock().ok().with_context(|| {
-        format!("a demo already runs in {}; quit it, or name another --data-dir", folder.display())
-    })?;
+/// Clears what the last shop wrote.
+fn prepare(folder: &Path) -> std::io::Result<()> {
     for part in ["logs", "traces", "metrics", "database"].map(|part| folder.join(part)) {
         if part.exists() {
             fs::remove_dir_all(&part)?;
         }
-        fs::create_dir(part)?;
+        fs::create_dir_all(part)?;
     }
-    Ok(lock)
+    Ok(())
 }
 
 fn listen() -> std::io::Result<tokio::net::TcpListener> {

@@ -11,7 +11,7 @@ use super::telemetry::Level;
 use super::world::World;
 
 /// The healthy stretch that guardian compares with.
-const BASELINE: Duration = Duration::from_secs(7);
+const BASELINE: Duration = Duration::from_secs(6);
 const INNOCENT_DEPLOY_LEAD: Duration = Duration::from_millis(1500);
 const SURGE: Duration = Duration::from_secs(30);
 

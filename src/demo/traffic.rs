@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::alerting::{Episode, Rules};
 use super::endpoints::Endpoint;
@@ -13,11 +13,10 @@ use super::fleet::Service;
 use super::telemetry::Figure;
 use super::world::{State, World};
 
-/// Customers come in small groups on the tick, since waking up is most of what a request costs.
 const TICK: Duration = Duration::from_millis(300);
+/// Who comes in each tick, evenly spread so that none waits for another.
 const CUSTOMERS: [Endpoint; 3] =
     [Endpoint::PayForCart, Endpoint::ProductPage, Endpoint::PayForCart];
-const SURGE: [Endpoint; 3] = [Endpoint::ProductPage, Endpoint::PayForCart, Endpoint::ProductPage];
 
 pub async fn run(world: Arc<World>, alerts: watch::Sender<Vec<Episode>>) {
     let mut ticks = interval(TICK);
@@ -26,12 +25,14 @@ pub async fn run(world: Arc<World>, alerts: watch::Sender<Vec<Episode>>) {
     let mut rules = Rules::default();
     let mut numbers = 1000..;
     loop {
-        let surge = world.state().is_surging.then_some(SURGE);
-        for (endpoint, number) in
-            CUSTOMERS.into_iter().chain(surge.into_iter().flatten()).zip(&mut numbers)
-        {
+        let customers = CUSTOMERS.repeat(if world.state().is_surging { 2 } else { 1 });
+        let gap = TICK / customers.len() as u32;
+        for ((place, endpoint), number) in (0..).zip(customers).zip(&mut numbers) {
             let world = world.clone();
-            tokio::spawn(async move { world.send(endpoint, number, None).await });
+            tokio::spawn(async move {
+                sleep(gap * place).await;
+                world.send(endpoint, number, None).await
+            });
         }
         ticks.tick().await;
         world.revive();

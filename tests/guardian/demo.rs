@@ -23,9 +23,15 @@ fn approve(demo: &Served, number: u64, tool: &str) -> Value {
     action
 }
 
-fn blamed(demo: &Served) -> Value {
+/// Waits until both the ranking and a runbook's plan name this service.
+#[track_caller]
+fn blames(demo: &Served, service: &str) {
     let plan = demo.event("plan_proposed", |event| event["plan"]["planner"]["runbook"].is_string());
-    plan["plan"]["content"]["hypotheses"][0]["service"].clone()
+    assert_eq!(plan["plan"]["content"]["hypotheses"][0]["service"], service);
+    demo.event("evidence_gathered", |event| {
+        let headline = event["slot"]["content"]["headline"].as_str().unwrap();
+        headline.starts_with(&format!("suspect {service}:"))
+    });
 }
 
 /// How the shop's own log says that its latest order went.
@@ -58,7 +64,7 @@ fn the_scenarios_are_listed_and_a_wrong_start_says_what_to_do() {
 fn a_missing_column_is_added_and_the_shop_recovers() {
     let sandbox = sandbox();
     let demo = Served::demo(&sandbox, "missing-column");
-    assert_eq!(blamed(&demo), "checkout");
+    blames(&demo, "checkout");
     let fix = approve(&demo, 1, "shop.migrate");
     assert_eq!(fix["args"], json!({"table": "orders", "column": "email"}));
     assert_eq!(fix["risk"], "medium");
@@ -99,7 +105,7 @@ fn a_rejected_fix_leaves_the_shop_broken_and_the_next_demo_starts_afresh() {
 fn three_services_page_as_one_incident_and_the_innocent_deploy_is_left_alone() {
     let sandbox = sandbox();
     let demo = Served::demo(&sandbox, "slow-dependency");
-    assert_eq!(blamed(&demo), "payments");
+    blames(&demo, "payments");
     demo.wait_for("one incident with three alerts", || match incidents(&demo).as_slice() {
         [only] => (only["alerts"] == 3).then_some(()),
         _ => None,
@@ -115,8 +121,9 @@ fn three_services_page_as_one_incident_and_the_innocent_deploy_is_left_alone() {
 fn a_restart_helps_only_briefly_and_the_rollback_holds() {
     let sandbox = sandbox();
     let demo = Served::demo(&sandbox, "crash-loop");
-    assert_eq!(blamed(&demo), "inventory");
+    blames(&demo, "inventory");
     let restart = demo.pending("shop.restart");
+    holds(demo.evidence("traces"), "no instance is ready");
     demo.approve(&restart);
     let number = restart["number"].as_u64().unwrap();
     demo.verdict(number, "recovered");

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::demo::fleet::Service;
+use crate::evidence::metrics::statistics::median;
 
 /// Each figure covers this many ticks.
 const WINDOW_TICKS: usize = 4;
@@ -77,7 +78,7 @@ impl Meter {
         [
             ("requests_per_second", count / self.ticks[0].began.elapsed().as_secs_f64()),
             ("error_ratio", requests.filter(|request| request.failed).count() as f64 / count),
-            ("latency_mean_ms", millis.clone().sum::<f64>() / count),
+            ("latency_p50_ms", median(millis.clone()).unwrap_or(f64::NAN)),
             // Among fewer than a hundred requests, that is the slowest.
             ("latency_p99_ms", millis.fold(f64::NAN, f64::max)),
         ]

@@ -19,9 +19,14 @@ impl<'t> Request<'t> {
     /// The trace's worst call into a service: one that failed, or else the longest.
     pub fn into_service(trace: &'t Trace<'t>, service: &str) -> Option<Self> {
         let is_inside = |node: &Node| *node.span.service == *service;
+        // A service that is down writes no span, so its caller's stands for the request.
+        let is_unanswered = |node: &Node| {
+            node.failed && node.children.is_empty() && node.span.remote() == Some(service)
+        };
         let entries = trace.nodes.iter().enumerate().rev();
         let (entry, _) = entries
-            .filter(|(_, node)| is_inside(node) && !trace.parent(node).is_some_and(is_inside))
+            .filter(|(_, node)| is_inside(node) || is_unanswered(node))
+            .filter(|(_, node)| !trace.parent(node).is_some_and(is_inside))
             .max_by_key(|(_, node)| (node.failed, node.holds_failure, node.duration_ns()))?;
         // A service that was too slow reports no error; only the caller that gave up on it does.
         let from_above = || trace.blame().filter(|b| trace.ancestry(b.node).any(|n| n == entry));
