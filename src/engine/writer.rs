@@ -16,6 +16,7 @@ use crate::workflow::Command;
 const BULK_QUEUE: usize = 64;
 /// Bodies in one transaction: enough to share a sync, few enough that a decision does not wait long.
 const BULK_BATCH: usize = 16;
+const URGENT_BATCH: usize = 32;
 
 #[derive(Clone)]
 pub struct Writer {
@@ -133,21 +134,34 @@ fn stopped<E>(_: E) -> BackendError {
 impl Desk {
     async fn run(mut self, mut urgent: mpsc::Receiver<Job>, mut bulk: mpsc::Receiver<Waiting>) {
         loop {
-            let mut batch = Vec::new();
+            let (mut jobs, mut shared) = (Vec::new(), Vec::new());
             tokio::select! {
-                           biased;
-                           job = urgent.recv() => match job {
-                               Some(Job::Submit(waiting)) => self.commit(vec![*waiting]),
-                               Some(Job::Visit(visit)) => visit(&mut self.ledger),
-                               Some(Job::Close(reply)) => {
-                                   drop(self);
-                                   _ = reply.send(());
-            return;
-                               }
-                               None => return,
-                           },
-                           1.. = bulk.recv_many(&mut batch, BULK_BATCH) => self.commit(batch),
-                       }
+                biased;
+                count = urgent.recv_many(&mut jobs, URGENT_BATCH) => if count == 0 { return },
+                1.. = bulk.recv_many(&mut shared, BULK_BATCH) => {}
+            }
+            let mut closing = None;
+            for job in jobs {
+                match job {
+                    Job::Submit(waiting) if waiting.0.command.is_decision() => {
+                        self.commit(vec![*waiting])
+                    }
+                    Job::Submit(waiting) => shared.push(*waiting),
+                    Job::Visit(visit) => visit(&mut self.ledger),
+                    Job::Close(reply) => closing = Some(reply),
+                }
+            }
+            // Workers' results and alerts share one sync, so that neither starves the other.
+            let room = BULK_BATCH.saturating_sub(shared.len()).max(1);
+            shared.extend(std::iter::from_fn(|| bulk.try_recv().ok()).take(room));
+            if !shared.is_empty() {
+                self.commit(shared);
+            }
+            if let Some(reply) = closing {
+                drop(self);
+                _ = reply.send(());
+                return;
+            }
         }
     }
 

@@ -135,6 +135,11 @@ impl Command {
         if let Self::Person { name, .. } = self { Some(name) } else { None }
     }
 
+    /// Someone waits for it, or a call does.
+    pub fn is_decision(&self) -> bool {
+        matches!(self, Self::Person { .. } | Self::Start { .. } | Self::Finish { .. })
+    }
+
     /// What is stored beside the command's first event.
     pub(super) fn into_attachment(self) -> Option<Attachment> {
         match self {

@@ -78,8 +78,13 @@ fn episodes<'a>(
     board: &'a Board,
     alert: &Alert,
 ) -> impl Iterator<Item = (&'a Incident, &'a TrackedAlert)> {
-    let incidents = board.incidents.values().filter(|incident| !incident.read_only);
-    incidents.filter_map(|incident| Some((incident, incident.alerts.get(&alert.fingerprint)?)))
+    // In a storm, the few services rule an incident out far sooner than its many alerts.
+    let may_hold = |i: &&Incident| i.services.contains(&alert.service) && !i.read_only;
+    board
+        .incidents
+        .values()
+        .filter(may_hold)
+        .filter_map(|incident| Some((incident, incident.alerts.get(&alert.fingerprint)?)))
 }
 
 fn is_known(alert: &Alert, Context { board, now, .. }: Context<'_>) -> bool {
