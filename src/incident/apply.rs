@@ -152,6 +152,7 @@ impl Incident {
             Event::ActionVerified { number, verdict, .. } => {
                 if *verdict == Verdict::Recovered {
                     self.plan_wanted.take_if(|(cause, _)| *cause != PlanCause::Person);
+                    self.want_closing_evidence(record);
                 }
                 self.apply_to_action(*number, record);
             }
@@ -193,9 +194,16 @@ impl Incident {
         self.status = status;
         self.resolved_at = Some(record.at);
         self.plan_wanted = None;
-        // A short-lived alert still gets its one round of evidence, for the postmortem.
-        if status == IncidentStatus::Merged || self.gathered_at.is_some() {
-            self.gather_wanted = None;
+        self.gather_wanted = None;
+        self.want_closing_evidence(record);
+    }
+
+    /// One more round shows how things ended, on the screen and in the postmortem. Files are gone
+    /// with the screen that followed them.
+    fn want_closing_evidence(&mut self, record: &Record) {
+        let has_sources = matches!(self.opening, Opening::Alert | Opening::Split);
+        if has_sources && self.status != IncidentStatus::Merged && !self.erased {
+            self.gather_wanted = Some(record.seq);
         }
     }
 

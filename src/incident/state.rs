@@ -178,7 +178,7 @@ impl Incident {
             Phase::Verifying
         } else if self.actions.iter().any(|a| a.state == ActionState::Pending && a.is_fix()) {
             Phase::Decide
-        } else if self.is_open() && self.gather_wanted.is_some() {
+        } else if self.plan_wanted.is_some() && self.gather_wanted.is_some() {
             Phase::Gathering
         } else if self.plan_wanted.is_some() {
             Phase::Planning

@@ -85,6 +85,14 @@ impl Sqlite {
     }
 }
 
+impl Drop for Sqlite {
+    /// While a reader is open, closing alone leaves the latest events in the side file, which
+    /// someone who copies the journal would miss. A reader's own attempt fails harmlessly.
+    fn drop(&mut self) {
+        _ = self.0.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+    }
+}
+
 fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(5))?;
@@ -149,6 +157,10 @@ impl Store for Sqlite {
     fn append(&mut self, batch: &Batch) -> Result<u64> {
         let transaction =
             self.0.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        // An empty batch asks whether writing works, and a full disk only shows when a page is written.
+        if batch.rows.is_empty() {
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
+        }
         let mut cursor = 0;
         for row in &batch.rows {
             cursor = insert(&transaction, row)?;

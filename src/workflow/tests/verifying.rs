@@ -2,7 +2,7 @@ use jiff::SignedDuration;
 
 use crate::incident::{Outcome, PlanCause, Verdict};
 use crate::workflow::testing::*;
-use crate::workflow::{Command, Reading, Sample, Signal, Traffic, conditions};
+use crate::workflow::{Command, Reading, Sample, Signal, Traffic, Work, conditions};
 
 fn fixed() -> Core {
     let mut core = Core::planned(&[scale(4)]);
@@ -64,7 +64,9 @@ fn without_a_signal_the_alert_decides() {
     let mut core = fixed();
     assert_eq!(judge(&mut core, Reading::default()), None);
     core.clear("checkout", "errors");
+    core.submit(core.gathered(FIRST, &[])).unwrap();
     assert_eq!(judge(&mut core, Reading::default()), Some(Verdict::Recovered));
+    assert!(core.due().contains(&Work::Gather(FIRST)), "a last round shows the recovery");
 }
 
 #[test]
