@@ -2,8 +2,17 @@
 
 mod demo;
 mod diagnosis;
+mod planning;
 mod storm;
 mod traces;
+
+// Shared with the tests, where a panic is the way to fail.
+#[expect(clippy::unwrap_used, clippy::panic, dead_code)]
+#[path = "../../tests/guardian/support"]
+mod servers {
+    pub mod daemon;
+    pub mod llama;
+}
 
 use std::path::PathBuf;
 
@@ -31,6 +40,15 @@ enum Figure {
     DiagnosisGrowth,
     /// Alerts stored a second in a storm, beside Alertmanager
     Storm(storm::Storm),
+    /// Size of a planning request, and guardian's own time around the model
+    Planning,
+    /// Time of a search over a long history
+    Search {
+        #[arg(default_value_t = 10_000)]
+        incidents: usize,
+    },
+    /// How often a search finds the right runbook. It needs llama.cpp, from `.ci/install`
+    Recall,
     /// Time and memory of `guardian traces` on a million spans
     Traces(traces::Speed),
     /// Check `guardian traces` against the expected answers for public files
@@ -44,6 +62,9 @@ fn main() -> anyhow::Result<()> {
         Figure::Diagnosis(arguments) => diagnosis::accuracy(&binary, arguments),
         Figure::DiagnosisGrowth => diagnosis::growth(&binary),
         Figure::Storm(arguments) => storm::intake(&binary, &arguments),
+        Figure::Planning => planning::own_time(&binary),
+        Figure::Search { incidents } => planning::search(&binary, incidents),
+        Figure::Recall => planning::recall(&binary),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),
         Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
     }

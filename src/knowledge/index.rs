@@ -10,18 +10,21 @@ use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 
 use super::passage::Passage;
+use super::precedent::Symptoms;
 use super::words::words;
 use crate::incident::IncidentId;
 use crate::text::digest;
 
 /// Another version's tables are dropped rather than migrated.
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 
 // Erasing an incident must leave none of its words in free pages or old index segments.
 const SCHEMA: &str = "
     DROP TABLE IF EXISTS passages; DROP TABLE IF EXISTS vectors; DROP TABLE IF EXISTS words;
     CREATE TABLE passages (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, incident INTEGER, as_of INTEGER, digest TEXT, json TEXT);
+        id INTEGER PRIMARY KEY AUTOINCREMENT, incident INTEGER, as_of INTEGER, fixed_alert TEXT,
+        digest TEXT, json TEXT);
+    CREATE INDEX passages_by_fixed_alert ON passages (fixed_alert, as_of);
     CREATE INDEX passages_by_incident ON passages (incident, as_of);
     CREATE TABLE vectors (id INTEGER PRIMARY KEY, model TEXT, vector BLOB);
     CREATE VIRTUAL TABLE words USING fts5(title, text, tokenize = 'porter unicode61');
@@ -130,6 +133,7 @@ impl Index {
     }
 
     /// The best passages by BM25, in which a word of the title counts double. Newer ones win ties.
+    /// Runbooks and incidents each get the limit, so that a long history cannot hide a runbook.
     pub fn matching(&self, terms: &[String], limit: usize) -> Result<Vec<PassageId>> {
         if terms.is_empty() {
             return Ok(Vec::new());
@@ -139,13 +143,36 @@ impl Index {
             1 => format!("\"{term}\"*"),
             _ => format!("\"{term}\""),
         });
-        let mut query = self.connection.prepare_cached(
-            "SELECT rowid FROM words WHERE words MATCH ?
-             ORDER BY bm25(words, 2.0, 1.0), rowid DESC LIMIT ?",
-        )?;
         let any = quoted.collect::<Vec<_>>().join(" OR ");
-        let rows = query.query_map(params![any, limit], |row| row.get(0))?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let mut scored: Vec<(PassageId, f64)> = self
+            .connection
+            .prepare("SELECT rowid, bm25(words, 2.0, 1.0) FROM words WHERE words MATCH ?")?
+            .query_map([any], |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        scored.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
+        let sections: BTreeSet<PassageId> = self
+            .connection
+            .prepare("SELECT id FROM passages WHERE incident IS NULL")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let mut taken = [0; 2];
+        let has_room = |id: &PassageId| {
+            let taken = &mut taken[usize::from(sections.contains(id))];
+            *taken += 1;
+            *taken <= limit
+        };
+        Ok(scored.into_iter().map(|(id, _)| id).filter(has_room).collect())
+    }
+
+    /// Incidents of this alert on this service in which a fix was verified, the latest first.
+    pub fn fixed(&self, symptoms: &Symptoms, limit: usize) -> Result<Vec<Passage>> {
+        let mut query = self.connection.prepare(
+            "SELECT json FROM passages WHERE fixed_alert = ? ORDER BY as_of DESC LIMIT ?",
+        )?;
+        let rows = query.query_and_then(params![alert_of(symptoms), limit], |row| {
+            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        })?;
+        rows.collect()
     }
 
     /// The best passages by cosine. Vectors are stored at unit length.
@@ -195,15 +222,26 @@ impl Index {
     }
 }
 
+fn alert_of(symptoms: &Symptoms) -> String {
+    digest([symptoms.service.as_str(), &symptoms.alert])
+}
+
 fn digest_of(passage: &Passage) -> String {
     digest([passage.source.as_str(), &passage.title, &passage.text])
 }
 
 fn insert(change: &Transaction, of: Option<(IncidentId, i64)>, passage: &Passage) -> Result<()> {
     let (incident, as_of) = of.map(|(id, as_of)| (id.0, as_of)).unzip();
+    let fixed = passage.precedent.as_ref().filter(|past| past.fix().is_some());
     change.execute(
-        "INSERT INTO passages (incident, as_of, digest, json) VALUES (?, ?, ?, ?)",
-        params![incident, as_of, digest_of(passage), serde_json::to_string(passage)?],
+        "INSERT INTO passages (incident, as_of, fixed_alert, digest, json) VALUES (?, ?, ?, ?, ?)",
+        params![
+            incident,
+            as_of,
+            fixed.map(|past| alert_of(&past.symptoms)),
+            digest_of(passage),
+            serde_json::to_string(passage)?
+        ],
     )?;
     let title = words(&format!("{} {}", passage.source, passage.title)).join(" ");
     change.execute(

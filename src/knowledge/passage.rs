@@ -33,7 +33,9 @@ pub fn sections(runbook: &Runbook, redactor: &Redactor) -> Vec<Passage> {
         let reasons = recipe.actions.iter().map(|step| format!("{}: {}", step.tool, step.reason));
         let lines = [recipe.summary.clone()].into_iter().chain(recipe.cause.clone()).chain(reasons);
         let text = redactor.redact(&lines.collect::<Vec<_>>().join("\n")).into_owned();
-        parts.push((redactor.redact(recipe.title.as_deref().unwrap_or_default()).into(), text));
+        let heading = parts.get(1).map(|(heading, _)| heading.clone());
+        let title = recipe.title.as_deref().map(|title| redactor.redact(title).into_owned());
+        parts.push((title.or(heading).unwrap_or_default(), text));
     }
     let mut passages = Vec::new();
     for (title, text) in &parts {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::index::PassageId;
+use super::precedent::Symptoms;
 use super::remote::Server;
 use super::words::{rewrite, words};
 use super::{Knowledge, Passage};
@@ -29,9 +30,10 @@ pub struct Found {
 }
 
 /// The incident on whose behalf a search is made. Only what resembles it, and came before, counts.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Asker {
     pub incident: IncidentId,
+    pub symptoms: Symptoms,
     pub now: Timestamp,
 }
 
@@ -39,24 +41,43 @@ impl Knowledge {
     pub async fn search(&self, query: &str, asker: Option<Asker>) -> Found {
         let query = self.0.redactor.redact(query);
         let mut notices = Vec::new();
-        let candidates = self.candidates(&query, asker, &mut notices).await;
+        let candidates = self.candidates(&query, asker.clone(), &mut notices).await;
         let mut passages = candidates.unwrap_or_else(|error| {
             notices.push(format!("runbooks and past incidents were not searched: {error:#}"));
             Vec::new()
         });
         if let Some(reranker) = self.0.reranker.as_ref().filter(|_| passages.len() > 1) {
-            passages.truncate(RERANKED);
-            let texts: Vec<_> = passages.iter().map(Passage::searched_text).collect();
+            let texts: Vec<_> =
+                passages.iter().take(RERANKED).map(Passage::searched_text).collect();
             match reranker.rerank(&query, &texts).await {
                 Ok(order) => passages = reordered(passages, &order),
                 Err(error) => notices.push(format!("search results were not reranked: {error:#}")),
             }
+        }
+        if let Some(asker) = asker {
+            // However many alike incidents ended by themselves, these two are what helps.
+            let runbook = passages.iter().position(|passage| passage.precedent.is_none());
+            if let Some(place) = runbook.filter(|place| *place > 1) {
+                passages[1..=place].rotate_right(1);
+            }
+            passages.splice(..0, self.last_fixed(asker).await);
         }
         // Three sources say more than three sections of one.
         let mut sources = BTreeSet::<SafeText>::new();
         passages.retain(|passage| sources.insert(passage.source.clone()));
         passages.truncate(BEST);
         Found { passages, notices }
+    }
+
+    /// A failure of the index has been reported by the search itself.
+    async fn last_fixed(&self, asker: Asker) -> Option<Passage> {
+        let symptoms = asker.symptoms.clone();
+        let fixed = self.on_index(move |index| index.fixed(&symptoms, CANDIDATES)).await.ok()?;
+        fixed.into_iter().find(|passage| {
+            let past = passage.precedent.as_ref();
+            asker.may_know(passage)
+                && past.is_some_and(|past| asker.symptoms.is_recurrence_of(&past.symptoms))
+        })
     }
 
     async fn candidates(
@@ -79,7 +100,7 @@ impl Knowledge {
             for id in fused {
                 let is_similar = cosines.get(&id).is_some_and(|cosine| *cosine >= SIMILAR);
                 passages.extend(index.passage(id)?.filter(|passage| {
-                    asker.is_none_or(|asker| {
+                    asker.as_ref().is_none_or(|asker| {
                         asker.may_know(passage) && (is_similar || shares_enough(&terms, passage))
                     })
                 }));
@@ -130,7 +151,7 @@ fn model_of(embedder: &Server) -> String {
 }
 
 impl Asker {
-    fn may_know(self, passage: &Passage) -> bool {
+    fn may_know(&self, passage: &Passage) -> bool {
         let past = passage.precedent.as_ref();
         past.is_none_or(|past| past.id != self.incident && past.closed_at <= self.now)
     }

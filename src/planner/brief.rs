@@ -14,6 +14,9 @@ use crate::text::{SafeText, human};
 
 /// A block with less room than this would say nothing.
 const SMALLEST_BLOCK: usize = 240;
+/// These open the parts of the history that a model wrote.
+const LAST_PLAN: &str = "The last plan said:";
+const ANSWERED: &str = "The model answered:";
 /// What the tags around a block take.
 const FRAME_BYTES: usize = 80;
 
@@ -62,6 +65,15 @@ impl Brief {
         }
         let missing = within(missing, bytes / 8, "gaps in the evidence");
         Self { incident, evidence, missing, history, tools }
+    }
+
+    /// What is known besides the evidence. A model's earlier words prove nothing.
+    pub fn facts(&self) -> impl Iterator<Item = &str> {
+        let history = self
+            .history
+            .lines()
+            .filter_map(|line| line.split(LAST_PLAN).next()?.split(ANSWERED).next());
+        history.chain([self.incident.as_str(), &self.missing])
     }
 }
 
@@ -121,14 +133,16 @@ fn history(case: &Case) -> Vec<String> {
         .map(|note| (note.at, format!("The engineer notes: {}", note.text.one_line(600))));
     let answers = incident.questions.iter().filter_map(|question| {
         let (asked, answer) = (question.asked.text.one_line(200), question.answer.as_ref()?);
-        Some((question.asked.at, format!("Asked \"{asked}\"; answered: {}", answer.one_line(300))))
+        Some((
+            question.asked.at,
+            format!("The engineer asked \"{asked}\". {ANSWERED} {}", answer.one_line(300)),
+        ))
     });
     let actions = (incident.actions.iter()).filter_map(|action| {
         Some((action.finished_at().unwrap_or(action.proposed_at), story(action)?))
     });
-    let plan = (incident.plan()).map(|plan| {
-        (plan.at, format!("The last plan said: {}", plan.content.summary.one_line(300)))
-    });
+    let plan = (incident.plan())
+        .map(|plan| (plan.at, format!("{LAST_PLAN} {}", plan.content.summary.one_line(300))));
     let mut lines: Vec<_> = plan.into_iter().chain(notes).chain(answers).chain(actions).collect();
     lines.sort_by_key(|(at, _)| Reverse(*at));
     lines.into_iter().map(|(at, line)| format!("{} {line}", at.strftime("%T"))).collect()

@@ -25,14 +25,14 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Grounds {
     evidence: BTreeMap<EvidenceId, String>,
-    /// The alerts, the history and the tools, which have no id and may be used freely.
+    /// The alerts and the history, which have no id and may be used freely.
     context: String,
 }
 
 impl Grounds {
     pub fn add_brief(&mut self, brief: &Brief) {
         brief.evidence.iter().for_each(|block| self.add(block.id, &block.text));
-        self.add_context(&format!("{}\n{}\n{}", brief.incident, brief.history, brief.missing));
+        brief.facts().for_each(|text| self.add_context(text));
     }
 
     pub fn add(&mut self, id: EvidenceId, text: &str) {

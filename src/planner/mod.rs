@@ -113,7 +113,7 @@ impl Planners {
     }
 
     pub async fn plan(&self, case: &Case, desk: &dyn Desk) -> Proposal {
-        let found = self.search(case, &case.symptoms().text()).await;
+        let found = self.search(case).await;
         let (by_model, mut notices) = match self.admit(case) {
             Ok(()) => {
                 let mut inquest = self.inquest(case, &found, desk).await;
@@ -136,7 +136,7 @@ impl Planners {
     pub async fn answer(&self, case: &Case, question: &str, desk: &dyn Desk) -> SafeText {
         let (answer, notices) = match self.admit(case) {
             Ok(()) => {
-                let found = self.search(case, &case.symptoms().text()).await;
+                let found = self.search(case).await;
                 let mut inquest = self.inquest(case, &found, desk).await;
                 (inquest.answer(question).await, inquest.notices)
             }
@@ -160,9 +160,7 @@ impl Planners {
             return "Nothing is sent: the model's provider is \"none\".".into();
         };
         let mut case = case.clone();
-        if let Some(finding) =
-            knowledge_finding(&case, &self.search(&case, &case.symptoms().text()).await)
-        {
+        if let Some(finding) = knowledge_finding(&case, &self.search(&case).await) {
             case.add(case.id_for(&finding), finding);
         }
         let is_allowed = self.is_named || case.model_allowed;
@@ -193,10 +191,9 @@ impl Planners {
         Ok(())
     }
 
-    async fn search(&self, case: &Case, query: &str) -> Found {
-        self.knowledge
-            .search(query, Some(Asker { incident: case.incident.id, now: case.now }))
-            .await
+    async fn search(&self, case: &Case) -> Found {
+        let asker = Asker { incident: case.incident.id, symptoms: case.symptoms(), now: case.now };
+        self.knowledge.search(&asker.symptoms.text(), Some(asker)).await
     }
 
     fn budget(&self, case: &Case) -> Budget {

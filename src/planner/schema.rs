@@ -11,23 +11,8 @@ const MAX_ARGUMENT_SCHEMA_BYTES: usize = 4096;
 /// Up to this many output tokens, a plan of full length would be cut off.
 const TERSE_OUTPUT_TOKENS: usize = 1500;
 
-const GEMINI_KEYWORDS: &[&str] = &[
-    "type",
-    "format",
-    "title",
-    "description",
-    "enum",
-    "items",
-    "minItems",
-    "maxItems",
-    "minimum",
-    "maximum",
-    "anyOf",
-    "oneOf",
-    "properties",
-    "additionalProperties",
-    "required",
-];
+const GEMINI_KEYWORDS: &str = "type format title description enum items minimum maximum anyOf oneOf \
+    properties additionalProperties required";
 
 pub struct PlanShape {
     pub citable: Vec<EvidenceId>,
@@ -81,10 +66,14 @@ pub fn review() -> Value {
     object([("reason", text(400)), ("verdict", choice(["agree", "object"]))])
 }
 
-/// Leaves out the keywords that Gemini does not know. Replies are checked locally in any case.
+/// Leaves out the keywords that Gemini does not know, and the limits on nested lists, which
+/// multiply its states. Replies are checked and cut locally in any case.
 pub fn for_gemini(schema: &Value) -> Value {
     let Some(members) = schema.as_object() else { return schema.clone() };
-    let known = members.iter().filter(|(keyword, _)| GEMINI_KEYWORDS.contains(&keyword.as_str()));
+    let known = members.iter().filter(|(keyword, value)| {
+        GEMINI_KEYWORDS.split_whitespace().any(|known| known == *keyword)
+            || (*keyword == "maxItems" && **value == 0)
+    });
     let trimmed = known.map(|(keyword, value)| {
         let value = match (keyword.as_str(), value) {
             ("properties", Value::Object(all)) => {

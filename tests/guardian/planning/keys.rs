@@ -47,14 +47,10 @@ fn a_key_that_is_stored_while_the_engine_runs_is_used_for_the_next_plan() {
     assert_eq!(plan(&served, 2)["planner"]["model"], "gemini-4-hydrogen-001");
 }
 
-/// A route of the engine, with the owner's token: a GET, or a POST of the body.
-fn api(scene: &Scene, path: &str, body: Option<Value>) -> Value {
-    let contact = fs::read(scene.sandbox.path().join("data/engine.json")).unwrap();
-    let contact: Value = serde_json::from_slice(&contact).unwrap();
+fn get(served: &Served, route: &str) -> Value {
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let url = format!("{}/v1/{path}", contact["url"].as_str().unwrap());
-    let request = body.map_or_else(|| client.get(&url), |body| client.post(&url).json(&body));
-    let request = request.bearer_auth(contact["token"].as_str().unwrap());
+    let request =
+        client.get(format!("{}/v1/{route}", served.url)).bearer_auth(served.owner_token());
     block_on(async { request.send().await?.error_for_status()?.json().await }).unwrap()
 }
 
@@ -66,12 +62,16 @@ fn nothing_is_sent_to_an_unnamed_model_until_a_person_agrees_and_the_preview_is_
     holds(&plan(&served, 1)["content"]["notices"], "agree on screen");
     served.run(&["incident", "ask", "latest", "Why is the pool exhausted?"]).text();
     holds(&served.event("question_answered", |_| true)["content"], "See runbook pool");
-    holds(&api(&scene, "status", None)["consent_question"], "may be read by people");
-    let preview = api(&scene, "incidents/INC-1/prompt", None).as_str().unwrap().to_owned();
+    holds(&get(&served, "status")["consent_question"], "may be read by people");
+    let preview = get(&served, "incidents/INC-1/prompt").as_str().unwrap().to_owned();
     holds(&preview, "Nothing is sent until you agree");
     assert!(model.asked().is_empty() && !preview.contains(KEY));
 
-    api(&scene, "commands", Some(json!({"command": "allow_model"})));
+    served.post(
+        "/v1/commands",
+        &served.owner_token(),
+        json!({"command": "allow_model"}).to_string(),
+    );
     served.run(&["incident", "replan", "latest"]).text();
     assert_eq!(plan(&served, 2)["planner"]["kind"], "model");
     let sent = &model.asked()[0];
@@ -83,8 +83,8 @@ fn nothing_is_sent_to_an_unnamed_model_until_a_person_agrees_and_the_preview_is_
     holds(&preview, after_evidence);
 
     drop(served);
-    let _restarted = Served::start(&scene.sandbox);
-    assert!(api(&scene, "status", None)["consent_question"].is_null());
+    let served = Served::start(&scene.sandbox);
+    assert!(get(&served, "status")["consent_question"].is_null());
 }
 
 #[test]

@@ -60,8 +60,17 @@ fn a_verified_fix_is_offered_again_with_no_model_and_no_runbook_even_after_the_i
     served.wait_for("a new index", || {
         (sources(&scene.sandbox, "pool exhausted") == ["INC-1"]).then_some(())
     });
-    served.alert(&json!({"service": "checkout", "name": "HighErrorRate", "labels": {"pod": "b"}}));
-    let again = served.event("plan_proposed", |event| event["incident"] == "INC-2")["plan"].take();
+    // These are more alike than the first, and ended with no fix.
+    let mut again = Value::Null;
+    for number in 2..=5 {
+        served.run(&["incident", "resolve", "latest"]);
+        let mut recurrence = alert();
+        recurrence["labels"] = json!({"pod": number.to_string()});
+        served.alert(&recurrence);
+        let id = format!("INC-{number}");
+        again = served.event("plan_proposed", |event| event["incident"] == id)["plan"].take();
+    }
+    assert_eq!(again["content"]["precedents"].as_array().unwrap().len(), 3, "{again}");
     holds(&again["content"]["precedents"][0], "like INC-1, ");
     holds(&again["content"]["precedents"][0], "ago: ops.scale fixed it");
     assert_eq!(served.action(1, "pending")["args"]["replicas"], 7);

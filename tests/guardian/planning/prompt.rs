@@ -112,6 +112,7 @@ fn invented_citations_quotes_and_numbers_are_marked() {
     let model = Model::start(|asked| {
         let mut plan = sound_plan(asked);
         plan["actions"] = json!([]);
+        plan["summary"] = "It failed 7,731 times.".into();
         plan["hypotheses"][0]["evidence_for"] = json!([
             {"claim": "The disk is full", "citations": ["e99"]},
             {"claim": "It logs \"no space left\"", "citations": [asked.id_of("logs")]},
@@ -119,7 +120,12 @@ fn invented_citations_quotes_and_numbers_are_marked() {
         ]);
         Turn::json(plan)
     });
-    let plan = first_plan(&model);
+    let scene = Scene::new(&model.as_gemini());
+    let served = scene.start();
+    holds(&plan(&served, 1)["content"]["notices"], "The summary is unsupported: 7,731");
+    // The next prompt repeats that summary, which must not make it true.
+    served.run(&["incident", "replan", "latest"]).text();
+    let plan = plan(&served, 2);
     let hypothesis = &plan["content"]["hypotheses"][0];
     assert_eq!(hypothesis["confidence"], "low");
     for (at, doubt) in

@@ -44,7 +44,7 @@ fn real_embeddings_find_a_runbook_that_shares_no_word_with_the_query() {
         sandbox.write("guardian.toml", format!("[knowledge]\nrunbooks = ['runbooks']\n{servers}"));
         let searched = sandbox.run(&["knowledge", "hard drive storage exhausted", "--json"]);
         assert_eq!(searched.stderr, "");
-        searched.json()[0]["source"].take()
+        searched.json()[0]["source"].clone()
     };
     let [(_embedder, embeddings), (_reranker, reranker)] = Llama::for_search(sandbox.path());
     assert_eq!(first(""), Value::Null);
