@@ -10,7 +10,7 @@ mod history;
 mod render;
 mod statistics;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod times;
 
 pub use facts::{Integrity, Postmortem};

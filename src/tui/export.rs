@@ -1,4 +1,4 @@
-//! `:export`: an incident written to a file.
+//! `:export`: an incident's postmortem, written to a new file.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,17 +8,21 @@ use anyhow::Context;
 use super::Loader;
 use crate::backend::Answer;
 use crate::incident::Record;
+use crate::report::{Format, History, Integrity, Postmortem};
 
 pub async fn write(
     records: Answer<Vec<Record>>,
-    _load: Loader,
+    load: Loader,
     path: PathBuf,
 ) -> anyhow::Result<String> {
-    let records = records.await?;
-    let row = |record: &Record| {
-        format!("- {:.0} {}: {}\n", record.at, record.actor, record.event.describe())
-    };
-    let text: String = records.iter().map(row).collect();
+    let format = path.extension().and_then(|extension| Format::of_extension(extension.to_str()?));
+    let format =
+        format.with_context(|| format!("end {} in .md, .html or .json", path.display()))?;
+    let mut history = History::new(records.await?).context("the incident has no events")?;
+    for seq in history.wanted() {
+        history.attach(seq, load(seq).await?);
+    }
+    let text = Postmortem::new(&history, Integrity::Unchecked).write(format)?;
     let mut file = std::fs::File::create_new(&path)
         .with_context(|| format!("cannot write {}; name another file", path.display()))?;
     file.write_all(text.as_bytes())?;

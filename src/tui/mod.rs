@@ -22,6 +22,8 @@ mod settings;
 mod sheet;
 mod shelf;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod update;
 mod view;

@@ -7,7 +7,7 @@ use super::command::Command;
 use super::line::{Line, field, line};
 use super::page::Page;
 use super::theme::Tone;
-use crate::incident::IncidentId;
+use crate::incident::{IncidentId, Lookup};
 
 pub struct Sheet<'a> {
     pub title: Line,
@@ -44,6 +44,8 @@ pub enum Link {
     Incident(IncidentId),
     Replay(IncidentId),
     Command(Command),
+    /// Evidence that must be fetched first.
+    LookUp(Lookup),
 }
 
 /// Builds a short sheet from top to bottom.
@@ -105,6 +107,10 @@ impl Row {
         Self { lines, is_prose: true, ..Self::default() }
     }
 
+    pub fn pointer(text: impl Display) -> Self {
+        Self::new(line(Tone::Link, "→ ").put(Tone::Link, text))
+    }
+
     pub fn keyed(self, key: impl Hash) -> Self {
         Self { key: Some(foldhash::fast::FixedState::default().hash_one(key)), ..self }
     }
@@ -113,8 +119,8 @@ impl Row {
         Self { link: page.into().map(Link::Page), ..self }
     }
 
-    pub fn leads(self, link: Link) -> Self {
-        Self { link: Some(link), ..self }
+    pub fn leads(self, link: impl Into<Option<Link>>) -> Self {
+        Self { link: link.into(), ..self }
     }
 
     pub fn copies(self, text: impl Display) -> Self {
@@ -193,8 +199,10 @@ impl Document {
         }
     }
 
-    pub fn link(&mut self, text: impl Display, page: Page) {
-        self.push(Row::new(line(Tone::Link, "→ ").put(Tone::Link, text)).opens(page));
+    pub fn link(&mut self, text: impl Display, link: Option<Link>) {
+        if link.is_some() {
+            self.push(Row::pointer(text).leads(link));
+        }
     }
 
     pub fn len(&self) -> usize {

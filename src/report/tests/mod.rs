@@ -1,3 +1,3 @@
 mod facts;
 mod formats;
-mod story;
+pub mod story;

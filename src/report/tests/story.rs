@@ -19,8 +19,8 @@ pub fn at(second: i64) -> Timestamp {
 pub struct Story {
     /// Stands wherever text from outside can.
     text: String,
-    records: Vec<Record>,
-    evidence: BTreeMap<u64, Evidence>,
+    pub records: Vec<Record>,
+    pub evidence: BTreeMap<u64, Evidence>,
     latest: BTreeMap<String, u64>,
 }
 

@@ -132,7 +132,7 @@ fn loaded<'a>(
         }
         Load::Ready(Attachment::Exchange(exchange)) => reasoning::exchange(scene, exchange),
         Load::Ready(Attachment::Evidence(evidence)) => {
-            show(evidence).unwrap_or_else(|| scene.saying("The evidence has no such part."))
+            show(evidence).unwrap_or_else(|| scene.saying("Nothing was found."))
         }
     }
 }

@@ -1,31 +1,24 @@
 //! Where an incident stands, for whoever takes it over.
 
 use super::Scene;
-use super::status::{phase, standing, state};
-use crate::incident::Incident;
-use crate::tui::sheet::Sheet;
+use crate::incident::{Handover, Incident};
+use crate::tui::command::Move;
+use crate::tui::line::line;
+use crate::tui::sheet::{Row, Sheet};
 use crate::tui::theme::Tone;
 
 pub(super) fn page<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
-    let mut document = scene.document();
-    document.field("What", incident.title());
-    document.field("State", phase(incident).1);
-    document.heading("Actions");
-    for action in &incident.actions {
-        document.text(
-            Tone::Text,
-            format!(
-                "#{} {} {} {}",
-                action.number,
-                state(action).1,
-                action.call.tool,
-                standing(action, scene.app).text()
-            ),
-        );
+    let (handover, mut document) = (Handover::of(incident, scene.app.clock()), scene.document());
+    let headline = line(Tone::Strong, &handover.headline).wrap(scene.width);
+    document.push(Row::prose(headline).copies(&handover));
+    for (heading, lines) in handover.sections() {
+        document.heading(heading);
+        lines.iter().for_each(|text| document.text(Tone::Text, text));
     }
-    document.heading("Notes");
-    for note in &incident.notes {
-        document.text(Tone::Text, format!("{} {}: {}", scene.time(note.at), note.by, note.text));
-    }
-    document.sheet("Hand-over")
+    let mut sheet = document.sheet("Hand-over");
+    sheet.note = line(
+        Tone::Faint,
+        format!("{} on the first line copies all of it", scene.app.key(Move::Copy)),
+    );
+    sheet
 }

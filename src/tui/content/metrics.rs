@@ -3,10 +3,10 @@
 use super::Scene;
 use super::chart::{Chart, sparkline};
 use crate::evidence::metrics::{Comparison, Jump, MetricRow, MetricTable, Standard};
-use crate::incident::{Evidence, EvidenceKind};
+use crate::incident::{Evidence, EvidenceKind, Lookup};
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
-use crate::tui::sheet::{Row, Sheet};
+use crate::tui::sheet::{Link, Row, Sheet};
 use crate::tui::theme::Tone;
 
 const ROOM_FOR_YESTERDAY: usize = 70;
@@ -84,14 +84,14 @@ pub(super) fn one<'a>(
     let jump = |jump: &Option<Jump>| destination(scene, seq, table, jump.as_ref()?);
     document.columns(heading(scene.width, ""));
     document.push(Row::new(comparison(scene.width, &row.name, &row.figures, &row.trend.values)));
-    if let Some((name, page)) = jump(&row.jump) {
-        document.link(name, page);
+    if let Some((name, link)) = jump(&row.jump) {
+        document.link(name, Some(link));
     }
     for parts in row.breakdown.chunk_by(|one, next| one.label == next.label) {
         document.heading(format!("By {}", parts[0].label));
         for part in parts {
             let shown = comparison(scene.width, &part.value, &part.figures, &part.trend);
-            document.push(Row::new(shown).opens(jump(&part.jump).map(|(_, page)| page)));
+            document.push(Row::new(shown).leads(jump(&part.jump).map(|(_, link)| link)));
         }
     }
     document.heading("What it is");
@@ -145,26 +145,35 @@ fn destination(
     seq: u64,
     table: &MetricTable,
     jump: &Jump,
-) -> Option<(&'static str, Page)> {
-    let shelf = &scene.app.shelf;
-    let traces = || {
-        let held = shelf.held(EvidenceKind::Traces, &table.service).next()?;
-        let Evidence::Traces(traces) = held.evidence else { return None };
-        Some((held.seq, traces))
+) -> Option<(&'static str, Link)> {
+    let service = &table.service;
+    let traces =
+        scene.app.shelf.held(EvidenceKind::Traces, service).find_map(|held| match held.evidence {
+            Evidence::Traces(traces) => Some((held.seq, traces)),
+            _ => None,
+        });
+    let overview = traces.map(|(seq, _)| Page::Stored(seq, Detail::Whole));
+    let lookup = |code: Option<&str>| Lookup::Traces {
+        service: service.to_string(),
+        error_code: code.map(String::from),
+        slower_than_ms: None,
+        trace_id: None,
     };
     Some(match jump {
-        Jump::Resources { label, value } => (
-            "its resources",
-            Page::Stored(seq, Detail::Resources { label: label.clone(), value: value.clone() }),
-        ),
-        Jump::Logs => ("the logs", shelf.page(EvidenceKind::Logs, &table.service)?),
-        Jump::SlowTraces => {
-            ("what slow requests wait on", Page::Stored(traces()?.0, Detail::Whole))
+        Jump::Resources { label, value } => {
+            let detail = Detail::Resources { label: label.clone(), value: value.clone() };
+            ("its resources", Link::Page(Page::Stored(seq, detail)))
         }
-        Jump::FailingTraces { code } => {
-            let (seq, traces) = traces()?;
-            let typical = code.as_ref().and_then(|code| traces.position_of_error(code));
-            ("the failing traces", Page::Stored(seq, typical.map_or(Detail::Whole, Detail::Trace)))
+        Jump::Logs => ("the logs", scene.logs(service)?),
+        Jump::SlowTraces => ("what slow requests wait on", scene.reach(overview, lookup(None))?),
+        Jump::FailingTraces { code: None } => {
+            ("the failing traces", scene.reach(overview, lookup(None))?)
+        }
+        Jump::FailingTraces { code: Some(code) } => {
+            let typical = traces.and_then(|(seq, all)| {
+                Some(Page::Stored(seq, Detail::Trace(all.position_of_error(code)?)))
+            });
+            ("its traces", scene.reach(typical, lookup(Some(code)))?)
         }
     })
 }

@@ -27,15 +27,15 @@ pub use self::evidence::{shows_patterns, sources_of};
 pub use self::health::condition;
 pub use self::json::{difference, escape_hidden, highlight, pretty};
 pub use self::status::{needs_a_person, phase, risk_tone, severity_tone, standing};
-pub use self::trace::trace_page;
+pub use self::trace::{trace_lookup, trace_page};
 pub use self::waterfall::span_id;
 use super::model::App;
 use super::page::{Page, Pane};
-use super::sheet::{Document, Sheet};
+use super::sheet::{Document, Link, Sheet};
 use super::theme::Tone;
 use super::viewport::Viewport;
-use crate::incident::Incident;
-use crate::text::human;
+use crate::incident::{EvidenceKind, Incident, Lookup};
+use crate::text::{SafeText, human};
 
 /// What a sheet is made from, and the room that it has.
 #[derive(Clone, Copy)]
@@ -94,6 +94,29 @@ impl<'a> Scene<'a> {
 
     fn since(self, at: Timestamp) -> String {
         self.app.since(at)
+    }
+
+    /// The page where that is at hand, and else a way to fetch it.
+    fn reach(self, page: Option<Page>, lookup: Lookup) -> Option<Link> {
+        page.map(Link::Page).or_else(|| self.app.can_look_up().then_some(Link::LookUp(lookup)))
+    }
+
+    fn profile(self, service: &SafeText) -> Option<Link> {
+        let page = self.app.shelf.page(EvidenceKind::Profile, service);
+        self.reach(page, Lookup::Profile { service: service.to_string(), endpoint: None })
+    }
+
+    fn metrics(self, service: &SafeText) -> Option<Link> {
+        let page = self.app.shelf.page(EvidenceKind::Metrics, service);
+        self.reach(page, Lookup::Metrics { service: service.to_string(), only: None })
+    }
+
+    fn logs(self, service: &SafeText) -> Option<Link> {
+        let page = self.app.shelf.page(EvidenceKind::Logs, service);
+        self.reach(
+            page,
+            Lookup::Logs { service: service.to_string(), filter: None, trace_id: None },
+        )
     }
 
     fn incident(self) -> Option<&'a Incident> {

@@ -11,7 +11,7 @@ use crate::text::human::{count, counted, millis};
 use crate::tui::command::Act;
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
-use crate::tui::sheet::{Document, Row, Sheet};
+use crate::tui::sheet::{Document, Link, Row, Sheet};
 use crate::tui::theme::Tone;
 
 static CITATION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\[e\d+(, ?e\d+)*\]").ok());
@@ -82,7 +82,8 @@ pub(super) fn page<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
     }
     if let Some(spent) = spending(incident) {
         document.heading("The model");
-        document.link(format!("{spent}: what was sent and answered"), Page::Tokens);
+        document
+            .link(format!("{spent}: what was sent and answered"), Some(Link::Page(Page::Tokens)));
     }
     document.sheet(format!("Plan v{} by {}", plan.version, plan.planner))
 }

@@ -2,7 +2,7 @@
 
 use super::Scene;
 use crate::evidence::topology::{Neighbour, ServiceProfile};
-use crate::incident::EvidenceKind;
+use crate::incident::Lookup;
 use crate::tui::line::{Line, line};
 use crate::tui::sheet::{Document, Row, Sheet};
 use crate::tui::theme::Tone;
@@ -33,8 +33,7 @@ pub(super) fn page<'a>(scene: Scene<'a>, profile: &ServiceProfile) -> Sheet<'a> 
         Tone::Strong,
         profile.traffic.cells(),
     );
-    document
-        .push(Row::new(own).opens(scene.app.shelf.page(EvidenceKind::Metrics, &profile.service)));
+    document.push(Row::new(own).leads(scene.metrics(&profile.service)));
     graph(&mut document, scene, &profile.callees, false);
     section(&mut document, "Databases, caches and queues");
     for store in &profile.stores {
@@ -48,12 +47,13 @@ pub(super) fn page<'a>(scene: Scene<'a>, profile: &ServiceProfile) -> Sheet<'a> 
     }
     section(&mut document, "Endpoints");
     for endpoint in &profile.endpoints {
-        document.push(Row::new(traffic(
-            scene,
-            line(Tone::Text, &endpoint.name),
-            Tone::Text,
-            endpoint.traffic.cells(),
-        )));
+        let lookup = Lookup::Profile {
+            service: profile.service.to_string(),
+            endpoint: Some(endpoint.name.to_string()),
+        };
+        let shown =
+            traffic(scene, line(Tone::Text, &endpoint.name), Tone::Text, endpoint.traffic.cells());
+        document.push(Row::new(shown).leads(scene.reach(None, lookup)));
     }
     document.heading("Pages and buttons behind it");
     document.pairs(profile.pages.iter().map(|page| (page.label(), &page.endpoint)));
@@ -82,11 +82,8 @@ fn graph(document: &mut Document, scene: Scene, neighbours: &[Neighbour], upward
         };
         let name = line(Tone::Faint, format!(" {}{branch}", String::from_iter(trunk)))
             .put(Tone::Text, neighbour.label().trim_start());
-        let shelf = &scene.app.shelf;
-        let about = [EvidenceKind::Profile, EvidenceKind::Metrics]
-            .into_iter()
-            .find_map(|kind| shelf.page(kind, &neighbour.service));
-        Row::new(traffic(scene, name, Tone::Text, neighbour.traffic.cells())).opens(about)
+        Row::new(traffic(scene, name, Tone::Text, neighbour.traffic.cells()))
+            .leads(scene.profile(&neighbour.service))
     }));
     if upward {
         rows.reverse();

@@ -1,13 +1,13 @@
 //! The ranking that needs no model. Each reason leads to the evidence that it rests on.
 
 use super::Scene;
-use super::trace::trace_page;
+use super::trace::{trace_lookup, trace_page};
 use crate::diagnosis::{Diagnosis, Evidence as Basis, Suspect, Verdict};
 use crate::incident::{Evidence, EvidenceKind};
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
-use crate::tui::sheet::{Row, Sheet};
-use crate::tui::shelf::{Held, Shelf};
+use crate::tui::sheet::{Link, Row, Sheet};
+use crate::tui::shelf::Held;
 use crate::tui::theme::Tone;
 
 const SCORE_CELLS: usize = 10;
@@ -40,18 +40,22 @@ pub(super) fn latest(scene: Scene) -> Sheet {
 }
 
 pub(super) fn page<'a>(scene: Scene<'a>, diagnosis: &Diagnosis) -> Sheet<'a> {
-    let (shelf, mut document) = (&scene.app.shelf, scene.document());
+    let mut document = scene.document();
     document.heading("Likeliest first; a score is the weight of the evidence, not a probability");
     for (place, suspect) in (1..).zip(&diagnosis.suspects) {
         let service = &suspect.service;
-        let profile = shelf.page(EvidenceKind::Profile, service);
-        let about = profile.or_else(|| shelf.page(EvidenceKind::Metrics, service));
-        document.push(Row::new(ranked(place, suspect, diagnosis)).keyed(service).opens(about));
+        document.push(
+            Row::new(ranked(place, suspect, diagnosis))
+                .keyed(service)
+                .leads(scene.profile(service)),
+        );
         for (index, reason) in suspect.reasons.iter().enumerate() {
             let lines =
                 line(Tone::Link, "    → ").hang(&line(Tone::Text, &reason.text), scene.width);
             let row = Row { lines, ..Row::default() }.keyed((service, index));
-            document.push(row.opens(basis(shelf, &reason.evidence).unwrap_or(Page::Sources)));
+            document.push(
+                row.leads(basis(scene, &reason.evidence).unwrap_or(Link::Page(Page::Sources))),
+            );
         }
     }
     document.heading("Changes");
@@ -86,18 +90,16 @@ fn ranked(place: usize, suspect: &Suspect, diagnosis: &Diagnosis) -> Line {
 }
 
 /// The very row, trace or pattern where that is at hand, and else the evidence that would hold it.
-fn basis(shelf: &Shelf, basis: &Basis) -> Option<Page> {
+fn basis(scene: Scene, basis: &Basis) -> Option<Link> {
+    let shelf = &scene.app.shelf;
     let (kind, service) = match basis {
         Basis::Metric { service, .. } => (EvidenceKind::Metrics, service),
         Basis::LogPattern { service, .. } => (EvidenceKind::Logs, service),
         Basis::SlowTraces { service, trace_id } | Basis::FailingTraces { service, trace_id } => {
-            let whole = || {
-                Some(Page::Stored(
-                    shelf.held(EvidenceKind::Traces, service).next()?.seq,
-                    Detail::Whole,
-                ))
-            };
-            return trace_id.as_ref().and_then(|id| trace_page(shelf, id)).or_else(whole);
+            let whole = shelf.held(EvidenceKind::Traces, service).next();
+            let whole = whole.map(|held| Link::Page(Page::Stored(held.seq, Detail::Whole)));
+            let one = |id: &str| scene.reach(trace_page(shelf, id), trace_lookup(service, id));
+            return trace_id.as_deref().and_then(one).or(whole);
         }
     };
     let exact = |Held { seq, evidence }| {
@@ -114,5 +116,7 @@ fn basis(shelf: &Shelf, basis: &Basis) -> Option<Page> {
         };
         Some(Page::Stored(seq, detail))
     };
-    shelf.held(kind, service).find_map(exact).or_else(|| shelf.page(kind, service))
+    let whole =
+        || if kind == EvidenceKind::Logs { scene.logs(service) } else { scene.metrics(service) };
+    shelf.held(kind, service).find_map(exact).map(Link::Page).or_else(whole)
 }

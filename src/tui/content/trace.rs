@@ -2,12 +2,12 @@
 
 use super::{Scene, waterfall};
 use crate::evidence::traces::{TraceSummary, TraceView};
-use crate::incident::{Evidence, EvidenceKind};
+use crate::incident::{Evidence, EvidenceKind, Lookup};
 use crate::text::SafeText;
 use crate::text::human::{count, millis, percent};
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
-use crate::tui::sheet::{Row, Sheet};
+use crate::tui::sheet::{Link, Row, Sheet};
 use crate::tui::shelf::{Held, Shelf};
 use crate::tui::theme::Tone;
 
@@ -22,18 +22,30 @@ pub fn trace_page(shelf: &Shelf, id: &str) -> Option<Page> {
     })
 }
 
-pub(super) fn trace_link(scene: Scene, id: &SafeText) -> Row {
-    let page = trace_page(&scene.app.shelf, id);
-    Row::new(line(if page.is_some() { Tone::Link } else { Tone::Text }, id)).opens(page)
+pub fn trace_lookup(service: &str, id: &str) -> Lookup {
+    let (service, trace_id) = (service.to_owned(), Some(id.to_owned()));
+    Lookup::Traces { service, error_code: None, slower_than_ms: None, trace_id }
 }
 
-fn logs_link(scene: Scene, id: &SafeText) -> Option<Row> {
+pub(super) fn trace_link(scene: Scene, id: &SafeText) -> Row {
+    let service = scene.incident().map_or("", |incident| &incident.service);
+    let link = scene.reach(trace_page(&scene.app.shelf, id), trace_lookup(service, id));
+    Row::new(line(if link.is_some() { Tone::Link } else { Tone::Text }, id)).leads(link)
+}
+
+/// The trace's own records where they can be fetched, and else the patterns that name it.
+fn logs_link(scene: Scene, service: &SafeText, id: &SafeText) -> Option<Link> {
     let names_it = |held: &Held| matches!(held.evidence, Evidence::Logs(logs) if logs.patterns.iter().any(|one| one.trace_ids.contains(id)));
-    let logs =
-        scene.app.shelf.held(EvidenceKind::Logs, &scene.incident()?.service).find(names_it)?;
-    Some(
-        Row::new(line(Tone::Link, "→ this trace's logs"))
-            .opens(Page::Stored(logs.seq, Detail::TraceLogs(id.clone()))),
+    let held = scene
+        .app
+        .shelf
+        .held(EvidenceKind::Logs, service)
+        .find(names_it)
+        .filter(|_| !scene.app.can_look_up());
+    let page = held.map(|logs| Page::Stored(logs.seq, Detail::TraceLogs(id.clone())));
+    scene.reach(
+        page,
+        Lookup::Logs { service: service.to_string(), filter: None, trace_id: Some(id.to_string()) },
     )
 }
 
@@ -75,7 +87,13 @@ pub(super) fn one<'a>(
     let findings = cause.into_iter().chain(view.findings());
     let mut first =
         Vec::from_iter(findings.map(|text| Row::prose(line(Tone::Warn, text).wrap(scene.width))));
-    first.extend(logs_link(scene, &view.overview.trace_id));
+    let entry = view.rows.iter().find(|span| span.culprit).or(view.rows.first())?;
+    let logs = logs_link(scene, &entry.service, &view.overview.trace_id);
+    first.extend(
+        logs.map(|link| {
+            Row::pointer(format!("this trace's logs in {}", entry.service)).leads(link)
+        }),
+    );
     Some(tree(scene, seq, index, view, first))
 }
 
@@ -157,10 +175,13 @@ pub(super) fn span<'a>(scene: Scene<'a>, view: &TraceView, index: usize) -> Opti
     document.field("Remarks", span.remarks());
     document.field("Span", &span.span_id);
     document.field("Trace", &view.overview.trace_id);
-    logs_link(scene, &view.overview.trace_id).into_iter().for_each(|row| document.push(row));
-    if let Some(profile) = scene.app.shelf.page(EvidenceKind::Profile, &span.service) {
-        document.link(format!("the profile of {}", span.service), profile);
-    }
+    let service = &span.service;
+    document.link(
+        format!("this trace's logs in {service}"),
+        logs_link(scene, service, &view.overview.trace_id),
+    );
+    document.link(format!("the metrics of {service}"), scene.metrics(service));
+    document.link(format!("the profile of {service}"), scene.profile(service));
     document.heading("Attributes");
     document.pairs(&span.attributes);
     Some(document.sheet(format!("{} {}", span.service, span.operation)))

@@ -1,6 +1,7 @@
 //! Changes the model for each message, and leaves effects for the loop to carry out.
 
 mod act;
+mod lookup;
 mod navigate;
 mod news;
 mod show;

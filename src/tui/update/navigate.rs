@@ -44,12 +44,14 @@ impl App {
             _ if matches!(self.mode, Mode::Picker(_)) => {}
             Move::NextPane => self.cycle_focus(1),
             Move::PreviousPane => self.cycle_focus(-1),
-            Move::Pane(number) if number == Pane::Trace.number() && !argument.is_empty() => {
-                self.show_trace(argument);
-            }
             Move::Pane(number) => {
                 let pane = self.tab_order().into_iter().find(|pane| pane.number() == number);
-                self.move_focus(pane.unwrap_or(Pane::Events));
+                match (pane.unwrap_or(Pane::Events), argument) {
+                    (pane, "") => self.move_focus(pane),
+                    (pane, _) => {
+                        self.look_up_in(pane, argument).unwrap_or_else(|why| self.complain(why))
+                    }
+                }
             }
             Move::Zoom => self.is_zoomed ^= self.pages.is_empty(),
             Move::Fold => self.fold_span(Some(true)),
@@ -106,6 +108,9 @@ impl App {
     fn follow_link(&mut self) {
         match (self.selected().and_then(|row| row.link), &mut self.mode) {
             (Some(Link::Page(page)), _) => self.open(page),
+            (Some(Link::LookUp(lookup)), _) => {
+                self.look_up(lookup).unwrap_or_else(|why| self.complain(why))
+            }
             (Some(Link::Command(command)), _) => self.run(command, ""),
             (Some(Link::Incident(id)), _) => {
                 self.select(id);

@@ -104,11 +104,11 @@ impl App {
     }
 
     pub(super) fn on_submitted(&mut self, intent: &Intent, result: Reply<Receipt>) {
-        if matches!(intent, Intent::OpenReview { .. }) {
-            return;
-        }
-        if self.answer_dialog(intent, &result) {
-            return;
+        match intent {
+            Intent::OpenReview { .. } => return,
+            Intent::LookUp { lookup, .. } => return self.on_looked_up(lookup, result),
+            _ if self.answer_dialog(intent, &result) => return,
+            _ => {}
         }
         let receipt = match result {
             Ok(receipt) => receipt,

@@ -1,6 +1,6 @@
 //! Commands that open a page or change how things look.
 
-use crate::incident::{EvidenceKind, Incident, IncidentId};
+use crate::incident::{Incident, IncidentId};
 use crate::text::SafeText;
 use crate::tui::command::Show;
 use crate::tui::content;
@@ -69,27 +69,6 @@ impl App {
         {
             *text = prompt;
         }
-    }
-
-    pub(super) fn show_trace(&mut self, id: &str) {
-        match content::trace_page(&self.shelf, id) {
-            Some(page) => self.open(page),
-            None => self.complain(format!(
-                "trace {id} is not among this incident's typical traces; `guardian traces` reads any"
-            )),
-        }
-    }
-
-    fn show_service(&mut self, name: &str) -> Result<(), String> {
-        let own = &self.on_screen()?.service;
-        let profiles = self.shelf.of_kind(EvidenceKind::Profile, own);
-        let first = profiles.first().map_or(own, |slot| &slot.subject);
-        let service = if name.is_empty() { first.clone() } else { name.into() };
-        let page = self.shelf.page(EvidenceKind::Profile, &service).ok_or_else(|| {
-            format!("there is no profile of {service}; one is drawn from traces and the catalog")
-        })?;
-        self.open(page);
-        Ok(())
     }
 
     /// The incidents in which something waits for a person, as listed.

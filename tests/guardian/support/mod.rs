@@ -11,6 +11,7 @@ pub mod postgres;
 pub mod presets;
 pub mod served;
 pub mod tools;
+pub mod terminal;
 
 use std::fs;
 use std::path::{Path, PathBuf};
