@@ -66,7 +66,7 @@ pub enum Mode {
     Live,
     Replay(Box<Player>),
     /// Only a list of incidents, and the one chosen from it.
-    Picker(Option<IncidentId>),
+    Picker(Option<usize>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -135,8 +135,7 @@ impl App {
     }
 
     pub fn picked(&self) -> Option<usize> {
-        let Mode::Picker(Some(id)) = self.mode else { return None };
-        self.history.as_ref()?.iter().position(|summary| summary.id == id)
+        if let Mode::Picker(picked) = self.mode { picked } else { None }
     }
 
     pub fn player(&self) -> Option<&Player> {

@@ -42,7 +42,8 @@ pub struct Row {
 pub enum Link {
     Page(Page),
     Incident(IncidentId),
-    Replay(IncidentId),
+    /// By position in the history, since two journals may use one id.
+    Replay(usize),
     Command(Command),
     /// Evidence that must be fetched first.
     LookUp(Lookup),

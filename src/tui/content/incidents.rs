@@ -60,7 +60,7 @@ pub(super) fn history(scene: Scene) -> Sheet {
             Line::default().cell(tone, id, 9).cell(Tone::Faint, opened, 16).figure(tone, lasted, 6);
         start.space(1).cell(tone, status, 8).cell(tone, service, 16)
     };
-    let row = move |summary: &&Summary| {
+    let row = move |(place, summary): &(usize, &Summary)| {
         let opened = scene.app.look.zone.format(summary.opened_at, "%Y-%m-%d %H:%M");
         let lasted = summary.resolved_at.map(|end| age(end.duration_since(summary.opened_at)));
         let start = cells(
@@ -75,10 +75,11 @@ pub(super) fn history(scene: Scene) -> Sheet {
         );
         let priority = start.put(severity_tone(summary.severity), summary.severity.priority());
         Row::new(priority.space(1).put(Tone::Text, &summary.title))
-            .keyed(summary.id)
-            .leads(Link::Replay(summary.id))
+            .keyed((summary.id, summary.opened_at))
+            .leads(Link::Replay(*place))
     };
-    let mut sheet = Sheet::list("Choose an incident to replay", incidents.iter().collect(), row);
+    let mut sheet =
+        Sheet::list("Choose an incident to replay", incidents.iter().enumerate().collect(), row);
     sheet.note = line(Tone::Faint, format!("{} searches", scene.app.key(Move::Search)));
     let names = ["ID", "OPENED", "LASTED", "STATUS", "SERVICE"].map(String::from);
     sheet

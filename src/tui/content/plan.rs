@@ -30,7 +30,8 @@ pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
     let waits = |state| actions.iter().position(|action| action.state == state);
     let urgent = waits(ActionState::Unknown).or(waits(ActionState::Pending));
     let latest = actions.iter().rposition(|action| action.execution.is_some());
-    let home = urgent.or(latest).map_or(0, |place| parts.len() + place);
+    let home =
+        urgent.or(waits(ActionState::Expired)).or(latest).map_or(0, |place| parts.len() + place);
     let tools = actions.iter().map(|action| action.call.tool.len()).max().unwrap_or(0);
     parts.extend(
         actions.iter().map(|action| action_part(scene, action, tools.min(scene.width / 3))),

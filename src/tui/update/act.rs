@@ -125,7 +125,8 @@ impl App {
         let selected = self.selected_action().filter(|action| is_chosen || suits(action));
         let mut suitable = incident.actions.iter().filter(|action| suits(action));
         let pending = suitable.clone().find(|action| action.state == ActionState::Pending);
-        let action = selected.or(pending).or_else(|| suitable.next_back()).ok_or_else(|| {
+        let latest_run = suitable.clone().rfind(|action| action.execution.is_some());
+        let action = selected.or(pending).or(latest_run).or_else(|| suitable.next()).ok_or_else(|| {
             let replan = self.key(Act::Replan);
             format!(
                 "no action here can be {done}; {replan} plans again, and :run proposes one by hand"

@@ -117,11 +117,15 @@ impl App {
                 self.focus(Pane::Logs);
                 self.move_focus(Pane::Plan);
             }
-            (Some(Link::Replay(id)), Mode::Picker(picked)) => {
-                *picked = Some(id);
+            (Some(Link::Replay(place)), Mode::Picker(picked)) => {
+                *picked = Some(place);
                 self.effects.push(Effect::Quit);
             }
-            (Some(Link::Replay(id)), _) => self.ask(Request::Records(id)),
+            (Some(Link::Replay(place)), _) => {
+                if let Some(summary) = self.history.iter().flatten().nth(place) {
+                    self.ask(Request::Records(summary.id));
+                }
+            }
             (None, _) => {}
         }
     }
