@@ -10,6 +10,7 @@ mod mcp_servers;
 mod metrics;
 mod planning;
 mod purity;
+mod screen;
 mod service;
 mod support;
 mod traces;

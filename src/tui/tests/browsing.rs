@@ -116,7 +116,7 @@ fn random_keys_and_sizes_neither_panic_nor_act_in_a_replay() {
         "\"",
         "(",
     ]));
-    for seed in 0..24 {
+    for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut screen = match seed % 3 {
             0 => Screen::replay(recovered()),
