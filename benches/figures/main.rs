@@ -3,7 +3,12 @@
 mod demo;
 mod diagnosis;
 mod planning;
+mod picture;
+mod recording;
+mod screen;
 mod storm;
+#[path = "../../tests/guardian/support/terminal.rs"]
+mod terminal;
 mod traces;
 
 // Shared with the tests, where a panic is the way to fail.
@@ -38,6 +43,10 @@ enum Figure {
     Diagnosis(diagnosis::Cases),
     /// Time of `guardian diagnose` on one case and on one ten times its size
     DiagnosisGrowth,
+    /// Print the README's picture of the demo, as SVG
+    Picture,
+    /// The screen: first frame, idle cost, frame and seek times, and keys during a storm
+    Screen(screen::Parts),
     /// Alerts stored a second in a storm, beside Alertmanager
     Storm(storm::Storm),
     /// Size of a planning request, and guardian's own time around the model
@@ -61,6 +70,8 @@ fn main() -> anyhow::Result<()> {
         Figure::Demo => demo::timings(&binary),
         Figure::Diagnosis(arguments) => diagnosis::accuracy(&binary, arguments),
         Figure::DiagnosisGrowth => diagnosis::growth(&binary),
+        Figure::Picture => picture::print(&binary),
+        Figure::Screen(parts) => screen::run(&binary, parts),
         Figure::Storm(arguments) => storm::intake(&binary, &arguments),
         Figure::Planning => planning::own_time(&binary),
         Figure::Search { incidents } => planning::search(&binary, incidents),

@@ -27,7 +27,7 @@ pub fn is_too_small(area: Rect) -> bool {
 
 pub fn regions(area: Rect, is_replay: bool) -> Regions {
     let header = if is_compact(area) && !is_replay { 3 } else { 2 };
-    let scrubber = if is_replay { 2 - u16::from(is_compact(area)) } else { 0 };
+    let scrubber = if is_replay { 3 - 2 * u16::from(is_compact(area)) } else { 0 };
     let rows = [Length(header), Fill(1), Length(scrubber), Length(1)];
     let [header, body, scrubber, footer] = Layout::vertical(rows).areas(area);
     Regions { header, body, scrubber, footer }
@@ -43,8 +43,8 @@ pub fn places(area: Rect, is_replay: bool) -> Vec<(Rect, &'static [Pane])> {
             Layout::vertical([Fill(1), Length((body.height / 2).min(16))]).areas(body);
         return vec![(top, &[Incidents, Logs, Metrics, Trace, Timeline]), (plan, &[Plan])];
     }
-    let [top, middle, bottom] = Layout::vertical([Fill(10), Fill(10), Fill(13)]).areas(body);
-    let left = (body.width * 9 / 20).min(80);
+    let [top, middle, bottom] = Layout::vertical([Fill(9), Fill(11), Fill(13)]).areas(body);
+    let left = (body.width * 9 / 20).min(90);
     let [metrics, trace] = Layout::horizontal([Length(left), Fill(1)]).areas(middle);
     let list = (body.width / 4).min(46);
     let [incidents, logs] = Layout::horizontal([Length(list), Fill(1)]).areas(top);

@@ -23,7 +23,7 @@ use crate::incident::{
 };
 use crate::text::SafeText;
 
-const FLASH_LASTS: Duration = Duration::from_secs(6);
+const FLASH_LASTS: Duration = Duration::from_secs(4);
 
 pub struct App {
     pub look: Look,

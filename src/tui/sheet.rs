@@ -137,7 +137,7 @@ impl Row {
     }
 
     pub fn holds(&self, words: &str) -> bool {
-        let text = self.text().to_lowercase();
+        let text = (self.text() + self.copy.as_deref().unwrap_or_default()).to_lowercase();
         words.to_lowercase().split_whitespace().all(|word| text.contains(word))
     }
 }

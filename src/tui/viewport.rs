@@ -81,8 +81,8 @@ impl Cursor {
             });
             fitting.last().unwrap_or(index)
         };
-        // At home, what follows the row matters as much as the row.
-        let ahead = if self.is_placed { 0 } else { height / 2 };
+        // Some of what follows stays in sight. At home, that matters as much as the row.
+        let ahead = if self.is_placed { (height / 3).min(2) } else { height / 2 };
         let least = top_that_shows((self.index + ahead).min(last));
         Self { top: self.top.min(top_that_shows(last)).max(least).min(self.index), ..self }
     }

@@ -82,7 +82,10 @@ fn an_action_is_edited_in_the_users_editor_and_then_rejected() -> Result<()> {
     live.answer("\r", "saved #1")?;
     live.answer("xwrong column\r", "REJECTED")?;
     let action = &sandbox.run(&["action", "list", "latest", "--json"]).json()[0];
-    assert_eq!((&action["state"], &action["args"]["column"]), (&"rejected".into(), &"phone".into()));
+    assert_eq!(
+        (&action["state"], &action["args"]["column"]),
+        (&"rejected".into(), &"phone".into())
+    );
     holds(action, "wrong column");
     Ok(())
 }
@@ -108,7 +111,8 @@ fn the_terminal_is_given_back_on_every_way_out() -> Result<()> {
 
 #[test]
 fn a_pipe_is_followed_while_keys_and_resizing_work() -> Result<()> {
-    let sandbox = sandbox("[tui]\nascii = true\nkeys.help = \"f1 H\"\nkeys.previous-minute = \"\"\n");
+    let sandbox =
+        sandbox("[tui]\nascii = true\nkeys.help = \"f1 H\"\nkeys.previous-minute = \"\"\n");
     let feed = "echo 'ERROR disk is full'; until [ -e more ]; do sleep 0.1; done; echo 'WARN fan has stopped'";
     let mut command = shell(&sandbox, &format!("({feed}) | \"$0\" tui -"));
     let mut terminal = Terminal::start(command.env("NO_COLOR", "1"), SIZE)?;

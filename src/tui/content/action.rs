@@ -14,12 +14,11 @@ use crate::tui::model::App;
 use crate::tui::sheet::{Row, Sheet};
 use crate::tui::theme::Tone;
 
-/// Everything that the decision rests on. It wraps and is never clipped.
+/// What would run, and every warning. A person must have been shown all of it, so it wraps and is
+/// never clipped.
 pub fn terms(action: &Action, app: &App, width: usize) -> Vec<Line> {
-    let mut lines = Vec::new();
-    let mut add = |label: &str, value: Line| {
-        lines.extend(field(label, &value, width).into_iter().filter(|_| !value.is_empty()));
-    };
+    let mut fields = Vec::new();
+    let mut add = |label, value| fields.push((label, value));
     let review = action.terms.as_ref().map(|terms| &terms.content);
     let digest = action.terms.as_ref().map(|terms| format!("   digest {}", terms.digest));
     add("Call", line(Tone::Strong, &action.call.tool).put(Tone::Faint, digest.unwrap_or_default()));
@@ -43,6 +42,14 @@ pub fn terms(action: &Action, app: &App, width: usize) -> Vec<Line> {
             review.undo.as_ref().map(|undo| format!("{} {}", undo.tool, undo.describe_args()));
         add("Undo", line(Tone::Text, undo.unwrap_or_default()));
     }
+    add("Checked", plan_of(action, app).and_then(second_opinion).unwrap_or_default());
+    labelled(fields, width)
+}
+
+/// Why it was proposed, whom it touches, and under which rule.
+pub fn grounds(action: &Action, app: &App, width: usize) -> Vec<Line> {
+    let mut fields = Vec::new();
+    let mut add = |label, value| fields.push((label, value));
     add("Reaches", line(Tone::Text, blast_radius(action, app).unwrap_or_default()));
     add("Policy", line(Tone::Text, action.allowance.as_ref().map(policy).unwrap_or_default()));
     let plan = plan_of(action, app);
@@ -54,13 +61,18 @@ pub fn terms(action: &Action, app: &App, width: usize) -> Vec<Line> {
     add("Why", said(&action.rationale.reason));
     add("Expect", line(Tone::Text, &action.rationale.expected_outcome));
     add("Verify", verification(action, app));
-    add("Checked", plan.and_then(second_opinion).unwrap_or_default());
+
     add("From", line(Tone::Text, origin(action, plan)));
     if action.state == ActionState::Pending {
         add("Note", standing(action, app));
         add("Time", freshness(action, app));
     }
-    lines
+    labelled(fields, width)
+}
+
+fn labelled(fields: Vec<(&str, Line)>, width: usize) -> Vec<Line> {
+    let filled = fields.iter().filter(|(_, value)| !value.is_empty());
+    filled.flat_map(|(label, value)| field(label, value, width)).collect()
 }
 
 /// Each value as JSON, so that what is shown is exactly what is sent.
@@ -169,10 +181,8 @@ fn freshness(action: &Action, app: &App) -> Line {
 
 /// What a person would run themselves: a command as it is, and any other call as JSON.
 pub fn for_clipboard(call: &Call) -> String {
-    let mut values = call.args.values();
-    let only = values.next().filter(|_| values.next().is_none());
     let command = ["command", "cmd", "sql"].iter().find_map(|name| call.args.get(*name));
-    match command.or(only.filter(|value| value.as_str().is_some_and(|text| text.contains(' ')))) {
+    match command {
         Some(serde_json::Value::String(command)) => command.clone(),
         _ => format!("{} {}", call.tool, serde_json::Value::from(call.args.clone())),
     }
@@ -188,6 +198,7 @@ pub(super) fn page<'a>(scene: Scene<'a>, incident: &'a Incident, number: u32) ->
     let state = line(tone, word).space(2).join(standing(action, app));
     document.push(Row::prose(field("State", &state, width)).copies(for_clipboard(&action.call)));
     document.lines(terms(action, app, width));
+    document.lines(grounds(action, app, width));
     if let Some((original, by)) = &action.edited {
         document.heading(format!("What {by} changed"));
         document.lines(difference(original, &action.call.args, width));

@@ -15,6 +15,8 @@ const AXIS: usize = 9;
 pub struct Chart<'a> {
     pub values: &'a [Option<f64>],
     pub comparison: &'a [Option<f64>],
+    /// The share of each value that is drawn as bad.
+    pub failing: &'a [Option<f64>],
     pub from: Timestamp,
     pub to: Timestamp,
     pub tone: Tone,
@@ -32,7 +34,8 @@ fn resample(values: &[Option<f64>], cells: usize) -> Vec<Option<f64>> {
 }
 
 pub fn sparkline(values: &[Option<f64>], cells: usize) -> String {
-    human::sparkline(resample(values, cells))
+    // Full blocks would run into those of the row above.
+    human::sparkline(resample(values, cells)).replace('█', "▇")
 }
 
 /// Counts as a curve, blank where there were none.
@@ -51,7 +54,7 @@ impl Chart<'_> {
             .flatten()
             .fold(0.0, |peak: f64, value| peak.max(*value));
         let eighths = |value: f64| (value / peak * (height * 8) as f64).ceil() as usize;
-        let markers = self.markers(scene, cells);
+        let (markers, failing) = (self.markers(scene, cells), resample(self.failing, cells));
         let plot = |level: usize| {
             let label = match level {
                 0 => (self.show)(0.0),
@@ -64,16 +67,20 @@ impl Chart<'_> {
                     .map_or(0, |value| eighths(value).max(1).saturating_sub(level * 8).min(8));
                 let is_compared = comparison[cell]
                     .is_some_and(|value| eighths(value).saturating_sub(1) / 8 == level);
+                let is_failing = failing[cell].is_some_and(|value| eighths(value) > level * 8);
                 match markers.iter().find(|marker| marker.0 == cell) {
-                    _ if is_compared && cell % 2 == 0 => row.put(Tone::Strong, '╌'),
+                    _ if is_compared && filled == 8 => row.put(Tone::Faint, '▒'),
+                    _ if is_compared && filled == 0 => row.put(Tone::Strong, '╌'),
                     Some((_, tone, _)) if filled == 0 => row.put(*tone, '┊'),
                     Some((_, tone, _)) => row.put(*tone, EIGHTHS[filled]),
-                    None => row.put(self.tone, EIGHTHS[filled]),
+                    None => {
+                        row.put(if is_failing { Tone::Bad } else { self.tone }, EIGHTHS[filled])
+                    }
                 }
             })
         };
         let mut lines = Vec::from_iter((0..height).rev().map(plot));
-        let start = Line::default().space(AXIS).put(Tone::Faint, scene.time(self.from));
+        let start = Line::default().space(AXIS + 1).put(Tone::Faint, scene.time(self.from));
         lines.push(start.spread(line(Tone::Faint, scene.time(self.to)), scene.width));
         lines.extend(names(&markers, scene.width));
         lines

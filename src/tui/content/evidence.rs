@@ -24,8 +24,16 @@ fn kind_of(page: &Page) -> Option<EvidenceKind> {
 
 /// What this pane could show, its default first.
 pub fn sources_of<'a>(app: &'a App, viewport: &Viewport) -> Vec<&'a EvidenceSlot> {
-    let wanted = kind_of(&viewport.page).zip(app.incident());
-    wanted.map(|(kind, incident)| app.shelf.of_kind(kind, &incident.service)).unwrap_or_default()
+    let Some((kind, incident)) = kind_of(&viewport.page).zip(app.incident()) else {
+        return Vec::new();
+    };
+    let mut slots = app.shelf.of_kind(kind, &incident.service);
+    // The metrics are those of the service that pages; the logs that explain it are the culprit's.
+    let culprit = app.shelf.diagnosis().and_then(|diagnosis| diagnosis.culprit());
+    if let Some(culprit) = culprit.filter(|_| kind == EvidenceKind::Logs) {
+        slots.sort_by_key(|slot| slot.subject != culprit.service || slot.seq.is_none());
+    }
+    slots
 }
 
 /// Whether `/` takes the log filter's language here.
@@ -61,9 +69,12 @@ pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
         (None, _) => Sheet::new("", 0, |_| Row::default()),
     };
     let problems = slots.iter().filter_map(|slot| Some((slot, slot.content.problem.as_ref()?)));
-    let problems =
-        problems.filter(|(other, _)| other.subject == slot.subject).flat_map(|(slot, problem)| {
-            let lines = line(Tone::Warn, format!("! {}: {problem}", slot.source)).wrap(width);
+    let problems = problems
+        .filter(|(other, _)| [&slot.subject, &incident.service].contains(&&other.subject))
+        .flat_map(|(slot, problem)| {
+            let lines =
+                line(Tone::Warn, format!("! {} on {}: {problem}", slot.source, slot.subject))
+                    .wrap(width);
             lines.into_iter().take(if sheet.len == 0 { usize::MAX } else { 1 })
         });
     sheet.head.splice(0..0, Vec::from_iter(problems));
@@ -71,7 +82,7 @@ pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
         .put(Tone::Strong, &slot.subject)
         .space(2)
         .join(sheet.title);
-    let choice = format!(", {} of {} ({})", chosen + 1, slots.len(), app.key(Move::Source));
+    let choice = format!("  {}: next of {}", app.key(Move::Source), slots.len());
     let source = format!(
         "{}, {} ago{}",
         slot.source,

@@ -54,7 +54,7 @@ pub(super) fn page(scene: Scene) -> Sheet {
             format!("{} ({})", status.user, if status.may_decide { "approver" } else { "viewer" }),
         );
         document.field("Watching", status.watching.join(", "));
-        document.field("Address", status.address.as_deref().unwrap_or_default());
+        document.field("Webhook", status.address.as_deref().unwrap_or_default());
         document.heading("Connections; `guardian check` says how to mend one");
         status.parts.iter().for_each(|one| document.push(part(scene, one)));
     }
@@ -69,8 +69,13 @@ pub(super) fn welcome(scene: Scene) -> Sheet {
     };
     document
         .text(Tone::Strong, "All quiet. When an alert fires, its evidence and a plan appear here.");
-    if let Some(address) = &status.address {
-        document.field("Webhook", format!("POST {}/v1/alerts", address.trim_end_matches('/')));
+    if status.environment == "demo" {
+        document.text(
+            Tone::Accent,
+            "The shop is open and healthy. In about ten seconds it will not be.",
+        );
+    } else if let Some(address) = &status.address {
+        document.field("Webhook", format!("POST {address}"));
     }
     document.field(
         "Meanwhile",

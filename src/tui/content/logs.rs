@@ -10,7 +10,7 @@ use crate::tui::page::{Detail, Page};
 use crate::tui::sheet::{Row, Sheet};
 use crate::tui::theme::Tone;
 
-const ROOM_FOR_TREND: usize = 70;
+const ROOM_FOR_TREND: usize = 80;
 const ROOM_FOR_GAP: usize = 110;
 const ROOM_FOR_HISTOGRAM: usize = 18;
 const TREND_CELLS: usize = 8;
@@ -83,9 +83,11 @@ fn listing<'a>(
     };
     let telling = kept.iter().enumerate().rev().max_by_key(|(_, (_, pattern))| weight(pattern));
     let home = telling.map_or(0, |(place, _)| place);
+    // A few patterns have the room to be read whole.
+    let wraps = scene.app.wraps != (kept.len() * 3 / 2 < scene.height);
     let mut sheet =
         Sheet::list(summary.headline().replace("->", "→"), kept, move |(index, pattern)| {
-            row(scene, pattern).opens(Page::Stored(seq, Detail::Pattern(*index)))
+            row(scene, pattern, wraps).opens(Page::Stored(seq, Detail::Pattern(*index)))
         });
     sheet.home = home;
     let names =
@@ -104,7 +106,7 @@ fn columns(width: usize, [time, gap, level, count, trend]: [(Tone, String); 5]) 
     if width >= ROOM_FOR_TREND { cells.cell(trend.0, trend.1, TREND_CELLS) } else { cells }
 }
 
-fn row(scene: Scene, pattern: &LogPattern) -> Row {
+fn row(scene: Scene, pattern: &LogPattern, wraps: bool) -> Row {
     let tone = level_tone(pattern.level);
     let format = if scene.width >= ROOM_FOR_GAP { "%H:%M:%S%.3f" } else { "%H:%M:%S" };
     let start = columns(
@@ -132,8 +134,7 @@ fn row(scene: Scene, pattern: &LogPattern) -> Row {
     if let Some(source) = &pattern.source {
         message = message.space(2).put(Tone::Faint, source);
     }
-    let lines =
-        if scene.app.wraps { start.hang(&message, scene.width) } else { vec![start.join(message)] };
+    let lines = if wraps { start.hang(&message, scene.width) } else { vec![start.join(message)] };
     Row { lines, ..Row::default() }
         .keyed((&pattern.template, pattern.level))
         .copies(&pattern.example)
@@ -145,38 +146,35 @@ fn template(text: &str, tone: Tone) -> Line {
     parts.fold(first, |shown, part| shown.put(Tone::Faint, "<*>").put(tone, part))
 }
 
-/// The fields that never change, and a histogram of the warnings and errors, or else of everything.
+/// The fields that never change, and a histogram of all records with the errors among them.
 fn overview(scene: Scene, summary: &LogSummary) -> Vec<Line> {
-    let is_severe = |pattern: &LogPattern| pattern.level >= Some(Level::Warn);
-    let has_severe = summary.patterns.iter().any(is_severe);
-    let mut buckets: Vec<u64> = Vec::new();
-    for pattern in summary.patterns.iter().filter(|pattern| is_severe(pattern) == has_severe) {
-        buckets.resize(buckets.len().max(pattern.buckets.len()), 0);
-        buckets
-            .iter_mut()
-            .zip(&pattern.buckets)
-            .for_each(|(sum, count)| *sum = sum.saturating_add(*count));
-    }
-    let common =
-        Vec::from_iter(summary.common.iter().map(|(name, value)| format!("{name}={value}")));
-    let (tone, name) =
-        if has_severe { (Tone::Bad, "Warnings and errors") } else { (Tone::Accent, "Records") };
-    let always = if common.is_empty() {
-        String::new()
-    } else {
-        format!("   in every record: {}", common.join(" "))
+    let total = |least: Option<Level>| {
+        let mut sums: Vec<u64> = Vec::new();
+        for pattern in summary.patterns.iter().filter(|pattern| pattern.level >= least) {
+            sums.resize(sums.len().max(pattern.buckets.len()), 0);
+            sums.iter_mut()
+                .zip(&pattern.buckets)
+                .for_each(|(sum, n)| *sum = sum.saturating_add(*n));
+        }
+        sums
     };
-    let mut lines = vec![line(Tone::Text, name).put(Tone::Faint, always)];
-    lines.extend(histogram(scene, summary, &buckets, tone));
+    let errors = total(Some(Level::Error));
+    let common = summary.common.iter().map(|(name, value)| format!(" {name}={value}"));
+    let always = if summary.common.is_empty() { "" } else { "   in every record:" };
+    let legend = line(Tone::Accent, "Records")
+        .put(Tone::Bad, if errors.is_empty() { "" } else { ", errors at the bottom" });
+    let mut lines =
+        vec![legend.put(Tone::Faint, always).put(Tone::Text, String::from_iter(common))];
+    lines.extend(histogram(scene, summary, [&total(None), &errors], Tone::Accent));
     lines
 }
 
-fn histogram(scene: Scene, summary: &LogSummary, buckets: &[u64], tone: Tone) -> Vec<Line> {
-    let Some((from, to)) = summary.first.zip(summary.last).filter(|_| !buckets.is_empty()) else {
+fn histogram(scene: Scene, summary: &LogSummary, buckets: [&[u64]; 2], tone: Tone) -> Vec<Line> {
+    let [values, failing] = &buckets.map(counts);
+    let Some((from, to)) = summary.first.zip(summary.last).filter(|_| !values.is_empty()) else {
         return Vec::new();
     };
-    let chart =
-        Chart { values: &counts(buckets), comparison: &[], from, to, tone, show: &human::number };
+    let chart = Chart { values, comparison: &[], failing, from, to, tone, show: &human::number };
     chart.lines(scene, (scene.height / 6).clamp(2, 6))
 }
 
@@ -239,5 +237,5 @@ pub(super) fn pattern<'a>(
     document.heading("In every record of this log");
     document.pairs(&summary.common);
     let tone = if tone == Tone::Text { Tone::Accent } else { tone };
-    document.sheet("Log pattern").headed(histogram(scene, summary, &pattern.buckets, tone))
+    document.sheet("Log pattern").headed(histogram(scene, summary, [&pattern.buckets, &[]], tone))
 }

@@ -18,8 +18,8 @@ fn columns(width: usize, name: (Tone, &str), figures: [(Tone, &str); 4]) -> Line
     let [now, before, yesterday, change] = figures;
     let wide = width >= ROOM_FOR_YESTERDAY;
     let figures = [Some(now), Some(before), wide.then_some(yesterday), Some(change)];
-    let start = Line::default().cell(name.0, name.1, (width / 4).clamp(12, 32));
-    let figure_width = FIGURE + if wide { 2 } else { 0 };
+    let start = Line::default().cell(name.0, name.1, (width / 5).clamp(14, 32));
+    let figure_width = FIGURE + usize::from(wide);
     figures
         .into_iter()
         .flatten()
@@ -51,14 +51,28 @@ fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f6
     row.put(if *is_notable { Tone::Bad } else { Tone::Accent }, sparkline(trend, room))
 }
 
+/// The steps at the start of the window in which no row has a value. They are not drawn.
+fn empty_lead(table: &MetricTable) -> usize {
+    let firsts =
+        table.rows.iter().filter_map(|row| row.trend.values.iter().position(Option::is_some));
+    firsts.min().unwrap_or(0)
+}
+
+fn since(curve: &[Option<f64>], lead: usize) -> &[Option<f64>] {
+    curve.get(lead..).unwrap_or_default()
+}
+
 pub(super) fn table<'a>(scene: Scene<'a>, seq: u64, table: &'a MetricTable) -> Sheet<'a> {
+    let lead = empty_lead(table);
     let mut rows = Vec::from_iter(table.rows.iter().enumerate());
     rows.sort_by_key(|(_, row)| {
         (!row.has_data(), row.standard.is_none() && !row.figures.is_notable)
     });
     let mut sheet = Sheet::list("", rows, move |(index, row)| {
         let shown = match row.has_data() {
-            true => comparison(scene.width, &row.name, &row.figures, &row.trend.values),
+            true => {
+                comparison(scene.width, &row.name, &row.figures, since(&row.trend.values, lead))
+            }
             false => columns(
                 scene.width,
                 (Tone::Faint, &row.name),
@@ -80,17 +94,23 @@ pub(super) fn one<'a>(
     table: &MetricTable,
     row: &MetricRow,
 ) -> Sheet<'a> {
-    let mut document = scene.document();
+    let (mut document, lead) = (scene.document(), empty_lead(table));
     let jump = |jump: &Option<Jump>| destination(scene, seq, table, jump.as_ref()?);
     document.columns(heading(scene.width, ""));
-    document.push(Row::new(comparison(scene.width, &row.name, &row.figures, &row.trend.values)));
+    document.push(Row::new(comparison(
+        scene.width,
+        &row.name,
+        &row.figures,
+        since(&row.trend.values, lead),
+    )));
     if let Some((name, link)) = jump(&row.jump) {
         document.link(name, Some(link));
     }
     for parts in row.breakdown.chunk_by(|one, next| one.label == next.label) {
         document.heading(format!("By {}", parts[0].label));
         for part in parts {
-            let shown = comparison(scene.width, &part.value, &part.figures, &part.trend);
+            let shown =
+                comparison(scene.width, &part.value, &part.figures, since(&part.trend, lead));
             document.push(Row::new(shown).leads(jump(&part.jump).map(|(_, link)| link)));
         }
     }
@@ -100,7 +120,7 @@ pub(super) fn one<'a>(
     document.field("Peak", &row.figures.peak.text);
     let mut sheet = document.sheet(format!("{} of {}", row.name, table.service));
     let trend = &row.trend;
-    if let (Some(from), Some(to)) = (trend.times.first(), trend.times.last()) {
+    if let (Some(from), Some(to)) = (trend.times.get(lead), trend.times.last()) {
         let tone = if row.figures.is_notable && row.standard != Some(Standard::Requests) {
             Tone::Bad
         } else {
@@ -108,8 +128,9 @@ pub(super) fn one<'a>(
         };
         let show = |value| row.unit.show(value);
         let chart = Chart {
-            values: &trend.values,
-            comparison: &trend.comparison,
+            values: since(&trend.values, lead),
+            comparison: since(&trend.comparison, lead),
+            failing: &[],
             from: *from,
             to: table.window.end.max(*to),
             tone,
@@ -121,7 +142,7 @@ pub(super) fn one<'a>(
         } else {
             "the baseline before the incident"
         };
-        sheet.note = line(Tone::Strong, "╌ ").put(Tone::Faint, compared);
+        sheet.note = line(Tone::Strong, "╌▒ ").put(Tone::Faint, compared);
     }
     sheet
 }
@@ -134,7 +155,12 @@ pub(super) fn resources<'a>(
 ) -> Sheet<'a> {
     let title = format!("{} where {label} is {value}", table.service);
     let sheet = Sheet::list(title, table.for_label(label, value), move |(row, part)| {
-        Row::new(comparison(scene.width, &row.name, &part.figures, &part.trend))
+        Row::new(comparison(
+            scene.width,
+            &row.name,
+            &part.figures,
+            since(&part.trend, empty_lead(table)),
+        ))
     });
     sheet.headed([heading(scene.width, "")])
 }

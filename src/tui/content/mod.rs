@@ -22,7 +22,7 @@ mod waterfall;
 
 use jiff::Timestamp;
 
-pub use self::action::terms;
+pub use self::action::{grounds, terms};
 pub use self::evidence::{shows_patterns, sources_of};
 pub use self::health::condition;
 pub use self::json::{difference, escape_hidden, highlight, pretty};

@@ -100,7 +100,7 @@ fn conclusions(scene: Scene, incident: &Incident) -> Vec<Part> {
         }
         let room = if scene.height >= ROOM_FOR_EXTRAS { MOST_PRECEDENTS } else { 1 };
         for (rank, precedent) in (9..).zip(plan.content.precedents.iter().take(room)) {
-            add("Before", line(Tone::Text, precedent), rank, why());
+            add("Related", line(Tone::Text, precedent), rank, why());
         }
         if !plan.content.notices.is_empty() {
             add("Notice", line(Tone::Warn, plan.content.notices.join("; ")), 6, why());

@@ -56,9 +56,9 @@ pub fn state(action: &Action) -> (Tone, String) {
         }
         ActionState::Succeeded => {
             let (tone, word) = match verdict {
-                None => (Tone::Good, "DONE"),
+                None => (Tone::Good, "SUCCEEDED"),
                 Some(Verdict::Recovered) => (Tone::Good, "RECOVERED"),
-                Some(Verdict::NotRecovered) => (Tone::Bad, "NO HELP"),
+                Some(Verdict::NotRecovered) => (Tone::Bad, "NOT FIXED"),
                 Some(Verdict::Regressed) => (Tone::Bad, "REGRESSED"),
                 Some(Verdict::Inconclusive) => (Tone::Warn, "UNPROVEN"),
             };

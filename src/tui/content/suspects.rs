@@ -23,7 +23,7 @@ pub fn brief(diagnosis: &Diagnosis) -> Line {
     let others =
         Vec::from_iter(others.map(|other| format!("{} {:.2}", other.service, other.score)));
     let others =
-        if others.is_empty() { String::new() } else { format!("  then {}", others.join(", ")) };
+        if others.is_empty() { String::new() } else { format!("; then {}", others.join(", ")) };
     line(Tone::Strong, &culprit.service)
         .put(Tone::Faint, format!(" {:.2}  ", culprit.score))
         .put(Tone::Text, culprit.reasons.first().map_or("", |reason| &reason.text))
@@ -71,7 +71,7 @@ pub(super) fn page<'a>(scene: Scene<'a>, diagnosis: &Diagnosis) -> Sheet<'a> {
     let onset =
         diagnosis.onset.map(|onset| format!("; the trouble began at {}", scene.time(onset)));
     document.sheet(format!(
-        "Suspects: verdict {}{}",
+        "Suspects (verdict: {}){}",
         diagnosis.verdict.name(),
         onset.unwrap_or_default()
     ))

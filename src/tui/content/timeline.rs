@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Scene;
 use crate::diagnosis::TiedChange;
-use crate::tui::line::{Line, line};
+use crate::tui::line::{Line, line, shorten};
 use crate::tui::moment::{Mark, Moment};
 use crate::tui::page::Page;
 use crate::tui::sheet::{Row, Sheet};
@@ -25,14 +25,25 @@ pub(super) fn pane(scene: Scene) -> Sheet {
         entries.extend(diagnosis.onset.map(|onset| (onset, Entry::Onset)));
         entries.sort_by_key(|(at, _)| *at);
     }
+    let most = if entries.len() * 3 / 2 < scene.height { 2 } else { 1 };
+    let fitted = move |start: Line, text: &Line| {
+        let mut lines = start.hang(text, scene.width);
+        shorten(&mut lines, most, scene.width);
+        Row { lines, ..Row::default() }.copies(text.text())
+    };
     let mut sheet = Sheet::list("", entries, move |(at, entry)| {
         let start = line(Tone::Faint, scene.time(*at)).space(1);
         match entry {
-            Entry::Event(moment) => event(start, moment, false),
+            Entry::Event(moment) => {
+                let (symbol, text) = event(moment, false);
+                fitted(start.join(symbol), &text).keyed(moment.seq).opens(moment.page())
+            }
             Entry::Change(tied) => {
-                let text = line(Tone::Link, "Δ ")
-                    .put(if tied.is_candidate { Tone::Warn } else { Tone::Text }, &tied.text);
-                Row::new(start.join(text)).keyed((at, &tied.change.service)).opens(Page::Suspects)
+                let text =
+                    line(if tied.is_candidate { Tone::Warn } else { Tone::Text }, &tied.text);
+                fitted(start.put(Tone::Link, "Δ "), &text)
+                    .keyed((at, &tied.change.service))
+                    .opens(Page::Suspects)
             }
             Entry::Onset => Row::new(start.put(Tone::Bad, "▲ the trouble began"))
                 .keyed("onset")
@@ -52,13 +63,16 @@ pub(super) fn events(scene: Scene) -> Sheet {
     let mut sheet = Sheet::new(title, all, move |index| {
         let moment = &player.moments[index];
         let number = Line::default().figure(Tone::Faint, moment.seq, all.to_string().len());
-        event(number.cell(Tone::Faint, scene.time(moment.at), 8), moment, index > position)
+        let (symbol, text) = event(moment, index > position);
+        let shown = number.cell(Tone::Faint, scene.time(moment.at), 8).join(symbol).join(text);
+        Row::new(shown).keyed(moment.seq).opens(moment.page())
     });
     sheet.home = position;
     sheet
 }
 
-fn event(start: Line, moment: &Moment, is_ahead: bool) -> Row {
+/// Its symbol, and who did what.
+fn event(moment: &Moment, is_ahead: bool) -> (Line, Line) {
     let (symbol, tone, _) = moment.mark.legend();
     let dimmed = |tone| if is_ahead { Tone::Faint } else { tone };
     let text = dimmed(if moment.mark.is_decision() { Tone::Strong } else { Tone::Text });
@@ -67,6 +81,5 @@ fn event(start: Line, moment: &Moment, is_ahead: bool) -> Row {
     } else {
         line(dimmed(Tone::Accent), &moment.actor).space(1)
     };
-    let shown = start.put(dimmed(tone), symbol).space(1).join(who).put(text, &moment.text);
-    Row::new(shown).keyed(moment.seq).opens(moment.page())
+    (line(dimmed(tone), symbol).space(1), who.put(text, &moment.text))
 }

@@ -5,6 +5,7 @@ use crate::evidence::traces::{TraceSummary, TraceView};
 use crate::incident::{Evidence, EvidenceKind, Lookup};
 use crate::text::SafeText;
 use crate::text::human::{count, millis, percent};
+use crate::tui::command::Show;
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
 use crate::tui::sheet::{Link, Row, Sheet};
@@ -53,15 +54,14 @@ fn logs_link(scene: Scene, service: &SafeText, id: &SafeText) -> Option<Link> {
 pub(super) fn pane<'a>(scene: Scene<'a>, seq: u64, traces: &'a TraceSummary) -> Sheet<'a> {
     let headline =
         line(if traces.failed_count > 0 { Tone::Warn } else { Tone::Text }, traces.headline());
-    let lines = headline.wrap_within(scene.width, (scene.height / 4).max(1));
-    let conclusion = Row::prose(lines)
-        .keyed("conclusion")
-        .opens(Page::Stored(seq, Detail::Whole))
-        .copies(traces.headline());
     let mut sheet = match traces.typical.first() {
-        Some(view) => tree(scene, seq, 0, view, vec![conclusion]),
-        None => Sheet::list("", vec![conclusion], Row::clone),
+        Some(view) => tree(scene, seq, 0, view, Vec::new()),
+        None => Sheet::list("", Vec::new(), Row::clone),
     };
+    let spare = scene.height.saturating_sub(sheet.len);
+    sheet.head = headline.wrap_within(scene.width, spare.clamp(1, 3));
+    sheet.note =
+        line(Tone::Faint, format!("{}: all errors and waits", scene.app.key(Show::Traces)));
     let id = traces
         .typical
         .first()
@@ -107,14 +107,14 @@ fn tree<'a>(
     let shown = waterfall::unfolded(view, &scene.viewport.folded);
     let culprit =
         shown.iter().position(|span| view.rows[*span].culprit).map(|place| first.len() + place);
-    let is_out_of_sight = |place: &usize| place + 2 > scene.height;
+
     let mut sheet = Sheet::new(view.title(), first.len() + shown.len(), move |place| {
         match place.checked_sub(first.len()) {
             Some(span) => waterfall::row(scene, seq, index, view, shown[span]),
             None => first[place].clone(),
         }
     });
-    sheet.home = culprit.filter(is_out_of_sight).unwrap_or(0);
+    sheet.home = culprit.unwrap_or(0);
     sheet.note = line(Tone::Faint, "■ critical path");
     sheet
 }

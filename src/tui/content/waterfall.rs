@@ -65,12 +65,12 @@ pub(super) fn row(scene: Scene, seq: u64, trace: usize, view: &TraceView, index:
     let (names, bars) = if wide {
         ((scene.width / 3).min(56), scene.width / 5)
     } else {
-        (scene.width * 3 / 4 - 14.min(scene.width * 3 / 4), scene.width / 4)
+        ((scene.width * 4 / 5).saturating_sub(14), scene.width / 5)
     };
     let mut shown = name
         .clip(names)
         .pad(names)
-        .figure(Tone::Text, millis(span.duration_ms), 7)
+        .figure(Tone::Text, took(span.duration_ms), 7)
         .join(state.pad(6));
     shown = shown.join(bar(span, view.overview.duration_ms, bars));
     if wide {
@@ -80,6 +80,11 @@ pub(super) fn row(scene: Scene, seq: u64, trace: usize, view: &TraceView, index:
     // Fresh evidence brings another trace, in which the same call is the same row to a reader.
     let key = (index, &span.service);
     Row::new(shown).keyed(key).opens(Page::Stored(seq, Detail::Span { trace, row: index }))
+}
+
+/// To a hundredth of a millisecond, so that it fits its column.
+fn took(milliseconds: f64) -> String {
+    millis((milliseconds * 100.0).round() / 100.0)
 }
 
 /// Heavy on the critical path, and light off it.

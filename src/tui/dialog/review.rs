@@ -81,7 +81,7 @@ impl Review {
         } else if layout::is_too_small(app.area) {
             format!("Enlarge the terminal to {}x{} to approve.", LEAST.0, LEAST.1)
         } else if !self.has_shown_end {
-            "There is more below. Read to the end with PgDn to approve.".into()
+            "The call goes on below. Read all of it with PgDn to approve.".into()
         } else {
             return None;
         })
@@ -138,12 +138,15 @@ impl Review {
             app.submit(Intent::OpenReview { action: self.id });
         }
         let width = Panel::text_width(app.area, false);
-        let body = content::terms(&self.action, app, width);
+        let mut body = content::terms(&self.action, app, width);
+        let terms = body.len();
+        body.extend(content::grounds(&self.action, app, width));
         let tone = content::risk_tone(self.allowance.risk);
         let blank = vec![Line::default(); FOOT_LINES];
         let mut panel =
             Panel::new(self.title(app), tone, blank).with_body(body, &mut self.scroll, app.area);
-        self.has_shown_end |= panel.hidden.1 == 0 && !layout::is_too_small(app.area);
+        self.has_shown_end |=
+            panel.hidden.0 + panel.body.len() >= terms && !layout::is_too_small(app.area);
         panel.foot = self.foot(app, width);
         panel
     }

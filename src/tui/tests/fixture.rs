@@ -29,7 +29,7 @@ pub fn status() -> Status {
         user: "first-approver".into(),
         may_decide: true,
         watching: vec!["first-approver".into(), "second-approver".into()],
-        address: Some("http://127.0.0.1:7337".into()),
+        address: Some("http://127.0.0.1:7337/v1/alerts".into()),
         verification: "healthy for 2m, within 5m".into(),
         parts: vec![
             part(PartKind::Model, "gemini", PartState::Ok),

@@ -93,7 +93,10 @@ impl App {
         let cursor = cursor.moved_to(index, &sheet);
         let link = sheet.row(cursor.index).and_then(|row| row.link);
         drop(sheet);
-        self.front_mut().cursor = cursor;
+        // What a person is reading stays, whoever is suspected next.
+        let source = content::sources_of(self, self.front()).first().map(|slot| slot.id);
+        let front = self.front_mut();
+        (front.cursor, front.source) = (cursor, front.source.or(source));
         let is_events = self.front().page == Page::Pane(Pane::Events);
         match (link, &mut self.mode) {
             (Some(Link::Incident(id)), _) => self.select(id),

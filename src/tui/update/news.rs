@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use crate::backend::Update;
-use crate::incident::{Event, IncidentId, Intent, Outcome, Receipt, Record};
+use crate::incident::{Event, Incident, IncidentId, Intent, Outcome, Receipt, Record};
 use crate::tui::command::Act;
 use crate::tui::message::{Effect, Reply};
 use crate::tui::model::App;
@@ -89,7 +89,8 @@ impl App {
     /// Open and severe ones come first. While the list has the focus, newcomers go to its end.
     pub(super) fn arrange_incidents(&mut self) {
         let incidents = &self.board.incidents;
-        let mut sorted = Vec::from_iter(incidents.values());
+        let is_listed = |one: &&Incident| one.merged_into.is_none() || Some(one.id) == self.current;
+        let mut sorted = Vec::from_iter(incidents.values().filter(is_listed));
         sorted.sort_by_cached_key(|incident| {
             let severity = incident.is_open().then(|| incident.severity());
             (severity.is_none(), severity, Reverse(incident.id))

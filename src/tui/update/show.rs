@@ -1,13 +1,13 @@
 //! Commands that open a page or change how things look.
 
-use crate::incident::{Incident, IncidentId};
+use crate::incident::{EvidenceKind, Incident, IncidentId};
 use crate::text::SafeText;
 use crate::tui::command::Show;
 use crate::tui::content;
 use crate::tui::dialog::Purpose;
 use crate::tui::message::{Effect, Request};
 use crate::tui::model::App;
-use crate::tui::page::{Page, Pane};
+use crate::tui::page::{Detail, Page, Pane};
 
 const PROMPT_TITLE: &str = "What the model would be sent";
 
@@ -23,6 +23,11 @@ impl App {
             Show::Suspects => self.open(Page::Suspects),
             Show::Reasoning => self.open(Page::Reasoning),
             Show::Questions => self.open(Page::Questions),
+            Show::Traces => {
+                let held = self.shelf.held(EvidenceKind::Traces, &self.on_screen()?.service).next();
+                let seq = held.ok_or("there are no traces in the evidence")?.seq;
+                self.open(Page::Stored(seq, Detail::Whole));
+            }
             Show::Evidence => self.open(Page::Sources),
             Show::Alerts => self.open(Page::Alerts),
             Show::Timeline => self.open(Page::Pane(Pane::Timeline)),

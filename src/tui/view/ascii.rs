@@ -2,12 +2,12 @@
 
 use ratatui::buffer::Buffer;
 
-const STAND_INS: [(&str, char); 19] = [
+const STAND_INS: [(&str, char); 18] = [
     ("╭╮╰╯├┏┓┗┛", '+'),
     ("─╌", '-'),
     ("━", '='),
     ("│┃", '|'),
-    ("┊", ':'),
+    ("┊▒", ':'),
     ("▁", '_'),
     ("▂·•", '.'),
     ("▃▄", 'o'),
@@ -21,7 +21,6 @@ const STAND_INS: [(&str, char); 19] = [
     ("✓", '+'),
     ("┄", '~'),
     ("●", '@'),
-    ("←", '<'),
 ];
 
 pub fn convert(buffer: &mut Buffer) {

@@ -161,12 +161,12 @@ fn span(app: &App, incident: &Incident) -> Line {
         Some(end) => {
             (Tone::Faint, format!("lasted {}", age(end.duration_since(incident.started_at()))))
         }
-        None if incident.firing > 1 => (
+        None if incident.firing > 1 && !layout::is_compact(app.area) => (
             Tone::Bad,
             format!(
-                "{} firing {}",
-                counted(incident.firing as u64, "alert"),
-                app.since(incident.started_at())
+                "firing {}, {}",
+                app.since(incident.started_at()),
+                counted(incident.firing as u64, "alert")
             ),
         ),
         None if incident.firing > 0 => {
@@ -191,7 +191,7 @@ fn call_to_action(app: &App, incident: &Incident) -> Line {
         (Phase::OutcomeUnknown, _) => line(Tone::Alarm, format!(" {word} ")),
         (Phase::Decide, Some(action)) if app.is_live() => line(
             Tone::Attention,
-            format!(" #{} needs a decision: {} ", action.number, app.key(Act::Review)),
+            format!(" #{} needs a decision: press {} ", action.number, app.key(Act::Review)),
         ),
         _ => line(tone, word.to_uppercase()),
     };

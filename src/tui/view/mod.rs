@@ -61,6 +61,11 @@ fn bottom(area: Rect, lines: usize) -> Rect {
 }
 
 impl Canvas<'_> {
+    /// Whole, so that nothing of what was in the cell shows through.
+    fn style(&self, tone: Tone) -> Style {
+        Style::reset().patch(self.theme.style(Tone::Text)).patch(self.theme.style(tone))
+    }
+
     fn clear(&mut self, area: Rect) {
         Clear.render(area, self.buffer);
         self.buffer.set_style(area, self.theme.style(Tone::Text));
@@ -72,9 +77,7 @@ impl Canvas<'_> {
             let mut x = row.x;
             for (tone, text) in line.clip(row.width.into()).parts() {
                 let room = row.right().saturating_sub(x).into();
-                let style = Style::reset()
-                    .patch(self.theme.style(Tone::Text))
-                    .patch(self.theme.style(tone));
+                let style = self.style(tone);
                 (x, _) = self.buffer.set_stringn(x, row.y, text, room, style);
             }
         }
@@ -114,8 +117,7 @@ impl Canvas<'_> {
         let mut area = bottom(screen, panel.body.len() + rule + panel.foot.len() + 2);
         if !panel.is_docked {
             let behind = Rect { y: 1, ..screen };
-            self.buffer
-                .set_style(behind, self.theme.style(Tone::Faint).remove_modifier(Modifier::BOLD));
+            self.buffer.set_style(behind, self.style(Tone::Faint));
             self.clear(bottom(screen, 1));
             area.width = Panel::width(screen, false);
             (area.x, area.y) = ((screen.width - area.width) / 2, area.y.div_ceil(2));

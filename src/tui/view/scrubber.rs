@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::tui::line::{Line, line};
 use crate::tui::model::App;
-use crate::tui::moment::Mark;
+use crate::tui::moment::{Mark, Moment};
 use crate::tui::player::{LONGEST_WAIT, Player};
 use crate::tui::theme::Tone;
 
@@ -18,8 +18,8 @@ struct Cell {
     is_idle: bool,
 }
 
-/// The scrubber and its legend.
-pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 2] {
+/// The scrubber, its legend, and the present event at more length than the list has room for.
+pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 3] {
     let (cells, here) = cells(player, width.saturating_sub(CLOCKS).max(1));
     let time = |index: usize| app.look.zone.time(player.moments[index].at);
     let track = cells.iter().enumerate().fold(
@@ -45,7 +45,9 @@ pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 2] {
             legend.put(tone, symbol).put(Tone::Faint, format!(" {name}  "))
         },
     );
-    [track.space(1).put(Tone::Faint, time(player.moments.len() - 1)), legend]
+    let Moment { actor, text, .. } = &player.moments[player.position];
+    let event = line(Tone::Accent, actor).space(1).put(Tone::Strong, text);
+    [track.space(1).put(Tone::Faint, time(player.moments.len() - 1)), legend, event]
 }
 
 /// The cells, and the one that the position falls in.

@@ -10,8 +10,8 @@ pub mod model;
 pub mod postgres;
 pub mod presets;
 pub mod served;
-pub mod tools;
 pub mod terminal;
+pub mod tools;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -63,7 +63,8 @@ impl Terminal {
         let (parser, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
         ensure!(
             !outcome.timed_out(),
-            "waited in vain for {what:?}:\n{}",
+            "waited in vain for {what:?} at {:?}:\n{}",
+            self.master.get_size()?,
             parser.screen().contents()
         );
         Ok(())
@@ -78,13 +79,6 @@ impl Terminal {
         let start = Instant::now();
         self.press(keys)?;
         self.wait_for(text).map(|()| start.elapsed())
-    }
-
-    /// Approves the first action that waits, which must not be of high risk.
-    pub fn approve(&mut self) -> Result<()> {
-        self.wait_for("needs a decision")?;
-        self.answer("a", "y approve and run")?;
-        self.answer("y", "approved #").map(drop)
     }
 
     /// Gives the exit code.
