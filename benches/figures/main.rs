@@ -2,8 +2,8 @@
 
 mod demo;
 mod diagnosis;
-mod planning;
 mod picture;
+mod planning;
 mod recording;
 mod screen;
 mod storm;

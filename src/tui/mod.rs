@@ -29,6 +29,7 @@ mod update;
 mod view;
 mod viewport;
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -63,7 +64,12 @@ pub async fn live(
 ) -> anyhow::Result<()> {
     require_terminal()?;
     let app = App::live(Look::new(settings, config_folder)?);
-    driver::run(app, Origin::Engine(backend), config_folder.to_owned()).await.map(drop)
+    let app = driver::run(app, Origin::Engine(backend), config_folder.to_owned()).await?;
+    if app.current.is_some() {
+        // Not `eprintln!`, which panics once the terminal has hung up.
+        _ = writeln!(std::io::stderr(), "`guardian replay latest` shows it all again");
+    }
+    Ok(())
 }
 
 pub async fn replay(

@@ -52,11 +52,12 @@ fn the_demo_goes_from_alert_to_recovery_and_is_replayed() -> Result<()> {
     let actions = || sandbox.run(&["action", "list", "latest", "--json"]).json();
     assert_eq!(actions()[0]["state"], "pending", "a key typed ahead approved");
     live.answer("y", "RECOVERED")?;
-    live.answer(":export report.html\r", "wrote ")?;
+    live.answer(":export report.html\r", "/report.html")?;
     holds(std::fs::read_to_string(sandbox.path().join("report.html"))?, "shop.migrate");
     live.press("q")?;
     assert_eq!(live.wait_for_exit()?, 0);
     assert_restored(&live)?;
+    live.wait_for("guardian replay latest")?;
 
     let mut replay = Terminal::start(&sandbox.command(&["replay"]), (80, 24))?;
     replay.wait_for("Choose an incident")?;
@@ -72,21 +73,22 @@ fn the_demo_goes_from_alert_to_recovery_and_is_replayed() -> Result<()> {
 #[test]
 fn an_action_is_edited_in_the_users_editor_and_then_rejected() -> Result<()> {
     let sandbox = sandbox("");
-    let mut command = sandbox.command(&["demo"]);
-    let mut live = Terminal::start(command.env("EDITOR", "sed -i.old s/email/phone/"), (80, 24))?;
+    let mut command = sandbox.command(&["demo", "crash-loop"]);
+    let mut live =
+        Terminal::start(command.env("EDITOR", "sed -i.old s/inventory/payments/"), (80, 24))?;
     live.wait_for("needs a decision")?;
     live.answer("e", "allowed by")?;
-    live.answer("!", "does not match")?;
-    live.answer("\x7f\x07", "\"phone\"")?;
-    live.answer("\x13", "-   \"column\": \"email\"")?;
+    live.answer("!", "✗ service")?;
+    live.answer("\x7f\x07", "\"service\": \"payments\"")?;
+    live.answer("\x13", "-   \"service\": \"inventory\"")?;
     live.answer("\r", "saved #1")?;
-    live.answer("xwrong column\r", "REJECTED")?;
+    live.answer("xwrong service\r", "rejected #1")?;
     let action = &sandbox.run(&["action", "list", "latest", "--json"]).json()[0];
     assert_eq!(
-        (&action["state"], &action["args"]["column"]),
-        (&"rejected".into(), &"phone".into())
+        (&action["state"], &action["args"]["service"]),
+        (&"rejected".into(), &"payments".into())
     );
-    holds(action, "wrong column");
+    holds(action, "wrong service");
     Ok(())
 }
 

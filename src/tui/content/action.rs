@@ -173,7 +173,7 @@ fn origin(action: &Action, plan: Option<&Plan>) -> String {
 }
 
 fn freshness(action: &Action, app: &App) -> Line {
-    let gathered = app.incident().and_then(|incident| incident.gathered_at);
+    let gathered = app.shelf.slots.iter().map(|slot| slot.at).max();
     let age = gathered.map(|at| format!("; the evidence is {} old", app.since(at)));
     let left = time_left(action, app).unwrap_or_default();
     line(Tone::Text, format!("expires in {left}{}", age.unwrap_or_default()))

@@ -2,8 +2,9 @@
 
 use super::Scene;
 use super::chart::{Chart, sparkline};
-use crate::evidence::metrics::{Comparison, Jump, MetricRow, MetricTable, Standard};
+use crate::evidence::metrics::{Comparison, Figure, Jump, MetricRow, MetricTable, Standard};
 use crate::incident::{Evidence, EvidenceKind, Lookup};
+use crate::text::human;
 use crate::tui::line::{Line, line};
 use crate::tui::page::{Detail, Page};
 use crate::tui::sheet::{Link, Row, Sheet};
@@ -31,6 +32,21 @@ fn heading(width: usize, name: &str) -> Line {
     columns(width, (Tone::Faint, name), figures)
 }
 
+/// A figure too long for its column, such as a count of bytes without a unit, as `408M`.
+fn brief(figure: &Figure) -> String {
+    let scales = [(1e12, "T"), (1e9, "G"), (1e6, "M")];
+    let value = figure
+        .value
+        .filter(|_| figure.text.len() > FIGURE && !figure.text.contains(char::is_alphabetic));
+    match value
+        .and_then(|value| Some((value, scales.into_iter().find(|scale| value.abs() >= scale.0)?)))
+    {
+        Some((value, (scale, letter))) => human::number(value / scale) + letter,
+        None if figure.text.len() > FIGURE => figure.text.replace(" cores", "").replace(' ', ""),
+        None => figure.text.to_string(),
+    }
+}
+
 fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f64>]) -> Line {
     let Comparison { now, baseline, yesterday, change, is_notable, .. } = figures;
     let (strong, loud) =
@@ -40,9 +56,9 @@ fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f6
         width,
         (strong, name),
         [
-            (strong, &now.text),
-            (Tone::Faint, &baseline.text),
-            (Tone::Faint, &yesterday.text),
+            (strong, &brief(now)),
+            (Tone::Faint, &brief(baseline)),
+            (Tone::Faint, &brief(yesterday)),
             (loud, change),
         ],
     );

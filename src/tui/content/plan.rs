@@ -99,7 +99,10 @@ fn conclusions(scene: Scene, incident: &Incident) -> Vec<Part> {
             add("Review", second_opinion(plan).unwrap_or_default(), 2, why());
         }
         let room = if scene.height >= ROOM_FOR_EXTRAS { MOST_PRECEDENTS } else { 1 };
-        for (rank, precedent) in (9..).zip(plan.content.precedents.iter().take(room)) {
+        // The title already names the runbook that made the plan.
+        let own = plan.planner.to_string();
+        let others = plan.content.precedents.iter().filter(|text| !text.starts_with(&own));
+        for (rank, precedent) in (9..).zip(others.take(room)) {
             add("Related", line(Tone::Text, precedent), rank, why());
         }
         if !plan.content.notices.is_empty() {
