@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{Clue, Finding};
-use super::{Reason, Suspect, Verdict};
+use super::{Evidence, Reason, Suspect, Verdict};
 use crate::text::SafeText;
 
 /// What is left of a symptom that trouble further down explains.
 pub const EXPLAINED_SHARE: f64 = 0.3;
 /// A callee explains a symptom when its own evidence is at least this share of it.
 const ENOUGH_TO_EXPLAIN: f64 = 0.5;
+/// A dying service logs little, while its callers log each request that it fails.
+const ENOUGH_WHEN_NAMED: f64 = 0.5;
 /// Further clues support the strongest, but are rarely independent of it.
 const SUPPORT_SHARE: f64 = 0.3;
 const MOST_REASONS: usize = 4;
@@ -33,8 +35,8 @@ pub fn suspects<'a>(
     }
     let suspect = |service: &SafeText| {
         let own = clues.get(service).into_iter().flat_map(Clues::values);
-        let cause = clues.contains_key(service).then(|| worst_below(service, &callees, &clues));
-        let mut weighed: Vec<_> = own.map(|one| explain(*one, cause.flatten())).collect();
+        let below = trouble_below(service, &callees, &clues);
+        let mut weighed: Vec<_> = own.map(|one| explain(*one, &below)).collect();
         weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
         let weight = total(weighed.iter().map(|(weight, _)| *weight));
         let lightest = LIGHTEST_REASON.max(weighed.first().map_or(0.0, |first| first.0 / 10.0));
@@ -89,29 +91,45 @@ fn total(weights: impl Iterator<Item = f64>) -> f64 {
     strongest + SUPPORT_SHARE * (sum - strongest)
 }
 
-/// The service with the strongest clue among those that `service` calls. One that also calls back
-/// is no further down, and explains nothing.
-fn worst_below<'a>(
+/// The services that `service` calls, each with its strongest clue, worst first. One that also
+/// calls back is no further down, and explains nothing.
+fn trouble_below<'a>(
     service: &SafeText,
     callees: &BTreeMap<&SafeText, Vec<&'a SafeText>>,
     clues: &BTreeMap<&SafeText, Clues>,
-) -> Option<(f64, &'a SafeText)> {
+) -> Vec<(f64, &'a SafeText)> {
     let called = |caller: &SafeText| callees.get(caller).into_iter().flatten().copied();
     let below: BTreeSet<_> =
         called(service).filter(|callee| called(callee).all(|next| next != service)).collect();
     let weights = below.into_iter().filter_map(|callee| {
         Some((clues.get(callee)?.values().map(|(weight, _)| *weight).reduce(f64::max)?, callee))
     });
-    weights.max_by(|a, b| a.0.total_cmp(&b.0))
+    let mut weights: Vec<_> = weights.collect();
+    weights.sort_by(|a, b| b.0.total_cmp(&a.0));
+    weights
 }
 
-fn explain((weight, finding): (f64, &Finding), cause: Option<(f64, &SafeText)>) -> (f64, Reason) {
+fn explain((weight, finding): (f64, &Finding), below: &[(f64, &SafeText)]) -> (f64, Reason) {
     let reason = finding.reason.clone();
-    match cause {
-        Some((below, callee)) if finding.is_inherited && below >= ENOUGH_TO_EXPLAIN * weight => {
+    let named = below
+        .iter()
+        .find(|(trouble, callee)| *trouble >= ENOUGH_WHEN_NAMED && names(&reason, callee));
+    let worst = below
+        .first()
+        .filter(|(trouble, _)| finding.is_inherited && *trouble >= ENOUGH_TO_EXPLAIN * weight);
+    match named.or(worst) {
+        Some((_, callee)) => {
             let text = format!("{}, but it calls {callee}, which is in trouble too", reason.text);
             (weight * EXPLAINED_SHARE, Reason { text: text.into(), ..reason })
         }
-        _ => (weight, reason),
+        None => (weight, reason),
     }
+}
+
+/// Whether it is a logged error that speaks of the service, as `cannot reach stock` does.
+fn names(reason: &Reason, service: &str) -> bool {
+    let Evidence::LogPattern { template, .. } = &reason.evidence else { return false };
+    let mut words =
+        template.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+    words.any(|word| word.eq_ignore_ascii_case(service))
 }

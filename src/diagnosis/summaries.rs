@@ -15,17 +15,36 @@ pub fn have_baseline(summaries: &[(SafeText, LogSummary)]) -> bool {
 
 pub fn findings(summaries: &[(SafeText, LogSummary)]) -> impl Iterator<Item = Finding> {
     summaries.iter().flat_map(|(service, summary)| {
-        summary.patterns.iter().filter_map(move |pattern| finding(service, pattern))
+        let growth = growth(summary);
+        summary.patterns.iter().filter_map(move |pattern| finding(service, pattern, growth))
     })
 }
 
-fn finding(service: &SafeText, pattern: &LogPattern) -> Option<Finding> {
+/// How many baselines the incident amounts to, by the lines that are no error.
+fn growth(summary: &LogSummary) -> f64 {
+    let ordinary = summary.patterns.iter().filter(|pattern| gravity_of(pattern).is_none());
+    let (before, after) =
+        ordinary.map(counts).fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    if before == 0 { 0.0 } else { after as f64 / before as f64 }
+}
+
+/// Before the onset, and since.
+fn counts(pattern: &LogPattern) -> (u64, u64) {
     let before = pattern.baseline_count.unwrap_or(0);
-    let after = pattern.count.saturating_sub(before);
-    let gravity = gravity(pattern.level, sounds_like_error(&pattern.template))?;
+    (before, pattern.count.saturating_sub(before))
+}
+
+fn gravity_of(pattern: &LogPattern) -> Option<f64> {
+    gravity(pattern.level, sounds_like_error(&pattern.template))
+}
+
+fn finding(service: &SafeText, pattern: &LogPattern, growth: f64) -> Option<Finding> {
+    let ((before, after), gravity) = (counts(pattern), gravity_of(pattern)?);
+    let with_traffic = before as f64 * growth;
     let expected = match pattern.change? {
         Change::New => 0.0,
-        Change::Surging => (before as f64).min(after as f64 / SURGE_FACTOR),
+        Change::Surging if (after as f64) < SURGE_FACTOR * with_traffic => return None,
+        Change::Surging => (before as f64).min(after as f64 / SURGE_FACTOR).max(with_traffic),
         Change::Gone => return None,
     };
     let doublings = error_log_strength(after as usize, expected);

@@ -1,10 +1,12 @@
 //! Reads files of any kind into memory, for the commands that compare services.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use foldhash::fast::FixedState;
 use jiff::Timestamp;
 
 use super::files::{self, Content};
@@ -123,7 +125,9 @@ impl LogReader {
                 let service = known.unwrap_or_else(|| *services.entry(name.into()).or_insert(next));
                 let trace = record.trace_id().map(|id| TraceId::parse(&id).value());
                 let (template, level) = (record.shape as u32, record.level);
-                events.push(LogEvent { at, service, template, level, trace });
+                let source =
+                    record.source().map(|source| FixedState::default().hash_one(source) as u32);
+                events.push(LogEvent { at, service, template, level, trace, source });
             }
         });
         let most = human::count(MAX_LOG_RECORDS as u64);

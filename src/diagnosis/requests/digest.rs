@@ -32,7 +32,7 @@ pub struct Visit {
 pub enum Step {
     Call { service: usize, operation: usize },
     Span { operation: usize },
-    Log { template: usize },
+    Log { template: usize, is_again: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -18,6 +18,7 @@ const SURGE_FACTOR: f64 = 4.0;
 const MOST_STRENGTH: f64 = 5.0;
 const ERROR_WORDS: [&str; 8] =
     ["error", "exception", "panic", "fatal", "traceback", "failed", "timed out", "refused"];
+const OPENING_WORDS: usize = 6;
 const LONGEST_QUOTE: usize = 120;
 
 /// Log records, reduced to what the ranking reads.
@@ -38,6 +39,8 @@ pub struct LogEvent {
     pub level: Option<Level>,
     /// The trace id's value.
     pub trace: Option<u128>,
+    /// Equal for records from one line of code.
+    pub source: Option<u32>,
 }
 
 #[derive(Default)]
@@ -68,6 +71,11 @@ impl Requests {
         let services: Vec<usize> = logs.services.iter().map(|name| names.place(&**name)).collect();
         let templates: Vec<usize> =
             logs.templates.iter().map(|text| names.place(&**text)).collect();
+        let mut firsts = HashMap::default();
+        let statements = logs.templates.iter().zip(&templates);
+        let statements: Vec<usize> = statements
+            .map(|(text, place)| *firsts.entry(opening(text)).or_insert(*place))
+            .collect();
         let mut visits: HashMap<(u128, usize), Vec<usize>> = HashMap::default();
         for (place, visit) in self.visits.iter().enumerate() {
             visits.entry((traces[visit.trace].id.value(), visit.service)).or_default().push(place);
@@ -76,6 +84,7 @@ impl Requests {
         events.sort_by_key(|event| event.at);
         let sounds_bad: Vec<bool> =
             logs.templates.iter().map(|text| sounds_like_error(text)).collect();
+        let mut logged = HashMap::default();
         let mut is_logged = vec![false; traces.len()];
         for (place, event) in events.into_iter().enumerate() {
             let (service, template) =
@@ -95,9 +104,15 @@ impl Requests {
                 });
             } else {
                 logs.ordinary.push(event.at);
-                visit
-                    .into_iter()
-                    .for_each(|visit| self.visits[visit].steps.push(Step::Log { template }));
+                if let Some(visit) = visit {
+                    let template = statements[event.template as usize];
+                    let sources = logged.entry((self.visits[visit].trace, service, template));
+                    // A collector's time is too rough to tell one trace's visits apart.
+                    if let Some(step) = step(template, event.source, sources.or_default()) {
+                        let all = candidates.into_iter().flatten();
+                        all.for_each(|visit| self.visits[*visit].steps.push(step));
+                    }
+                }
             }
             match visit {
                 Some(visit) => is_logged[self.visits[visit].trace] = true,
@@ -164,6 +179,31 @@ impl ErrorLogs {
         let by_lines = (self.ordinary.len() - before) as f64 / before.max(1) as f64;
         (first < split && split <= last).then_some(by_time.max(by_lines))
     }
+}
+
+/// Unset for a repeat. Two statements with the same words are two steps, but are not known by their
+/// lines, which any release moves.
+fn step(template: usize, source: Option<u32>, earlier: &mut Vec<Option<u32>>) -> Option<Step> {
+    let is_again = !earlier.is_empty();
+    (earlier.len() < 2 && !earlier.contains(&source)).then(|| {
+        earlier.push(source);
+        Step::Log { template, is_again }
+    })
+}
+
+/// The words before a template's first value, which stand for the statement that logged it. A value
+/// with few variants stays in its templates, and another value is no missing work.
+fn opening(template: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for clause in template.split([':', '=', '"', '<']) {
+        let all = clause.split(|letter: char| !letter.is_alphanumeric());
+        words.extend(all.filter(|word| !word.is_empty() && !word.contains(char::is_numeric)));
+        if words.len() >= 2 {
+            break;
+        }
+    }
+    words.truncate(OPENING_WORDS);
+    words
 }
 
 /// How much a record counts as an error, if at all. One without a level is judged by its words.

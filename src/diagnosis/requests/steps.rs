@@ -94,10 +94,13 @@ impl Routes {
         let mut tallies = vec![[Tally::default(); 2]; size * size];
         for route in &self.routes {
             let before = route.visits.partition_point(|visit| visits[*visit].at < split);
+            // The visits of one trace go wrong together, so they are one observation.
+            let traces =
+                |own: &[usize]| own.chunk_by(|a, b| visits[*a].trace == visits[*b].trace).count();
+            let counts = [&route.visits[..before], &route.visits[before..]].map(traces);
             for step in (0..size).filter(|step| self.could_show(route, *step)) {
                 let is_absent = route.taken.binary_search(&step).is_err();
                 for anchor in &route.taken {
-                    let counts = [before, route.visits.len() - before];
                     for (tally, count) in tallies[step * size + anchor].iter_mut().zip(counts) {
                         tally.chances += count;
                         tally.hits += if is_absent { count } else { 0 };
@@ -182,7 +185,10 @@ impl Requests {
                 format!("call {} {}", name(service), name(operation))
             }
             Step::Span { operation } => format!("run {}", name(operation)),
-            Step::Log { template } => format!("log \"{}\"", name(template)),
+            Step::Log { template, is_again: false } => format!("log \"{}\"", name(template)),
+            Step::Log { template, is_again: true } => {
+                format!("log \"{}\" a second time", name(template))
+            }
         }
     }
 

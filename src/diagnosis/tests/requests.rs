@@ -39,7 +39,8 @@ fn lines(templates: &[(&str, &str, Level, std::ops::Range<i64>)]) -> LogEvents {
         for index in seconds.start * REQUESTS_A_SECOND..seconds.end * REQUESTS_A_SECOND {
             let (at, trace) = (second(index / REQUESTS_A_SECOND), TraceId::parse(&trace_id(index)));
             let (level, trace) = (Some(*level), Some(trace.value()));
-            logs.events.push(LogEvent { at, service: place, template: place, level, trace });
+            let (service, template, source) = (place, place, Some(place));
+            logs.events.push(LogEvent { at, service, template, level, trace, source });
         }
     }
     logs
@@ -103,6 +104,16 @@ fn a_log_line_that_stops_shows_an_early_return() {
 }
 
 #[test]
+fn a_log_line_is_known_by_its_words_and_not_by_its_values_or_its_line() {
+    let price = |template, seconds| ("stock", template, Level::Info, seconds);
+    let judged = |all: &[_]| of_requests(&traffic(HEALTHY), Some(&lines(all)), Some(second(20)));
+    let replaced = judged(&[price("priced in: euros", 0..20), price("priced in: pounds", 20..24)]);
+    assert_eq!(replaced.verdict, Verdict::Healthy, "{}", replaced.for_model(999));
+    let dropped = judged(&[price("priced in: euros", 0..24), price("priced in: pounds", 0..20)]);
+    assert_blames(&dropped, "stock", "a second time");
+}
+
+#[test]
 fn a_loud_error_that_was_there_before_is_not_blamed() {
     let loud = ("search", "index is stale", Level::Error, 0..24);
     assert_eq!(
@@ -119,23 +130,48 @@ fn a_loud_error_that_was_there_before_is_not_blamed() {
     assert!(diagnosis.suspects[1].reasons.is_empty());
 }
 
+/// Each pattern is a service, a template, its level, and its counts before the onset and since.
+fn of_summaries(patterns: &[(&str, &str, Level, u64, u64)]) -> Diagnosis {
+    let mut summaries = std::collections::BTreeMap::<SafeText, LogSummary>::new();
+    for &(service, template, level, before, after) in patterns {
+        let surging = (after >= 4 * before).then_some(logs::Change::Surging);
+        summaries.entry(service.into()).or_default().patterns.push(LogPattern {
+            template: template.into(),
+            level: Some(level),
+            count: before + after,
+            baseline_count: Some(before),
+            change: if before == 0 { Some(logs::Change::New) } else { surging },
+            ..LogPattern::default()
+        });
+    }
+    let (log_summaries, calls) = (&Vec::from_iter(summaries), &[("web".into(), "stock".into())]);
+    diagnose(&Inputs { log_summaries, calls, ..Inputs::new(&Redactor::default()) }, None)
+}
+
 #[test]
 fn log_summaries_stand_in_for_records() {
-    let pattern = |template: &str, count, before, change| LogPattern {
-        template: template.into(),
-        level: Some(Level::Error),
-        count,
-        baseline_count: Some(before),
-        change,
-        ..LogPattern::default()
-    };
-    let summary = |pattern| LogSummary { patterns: vec![pattern], ..LogSummary::default() };
-    let log_summaries = &[
-        ("search".into(), summary(pattern("index is stale", 9000, 7000, None))),
-        ("orders".into(), summary(pattern("pool timed out", 40, 0, Some(logs::Change::New)))),
-    ];
-    let diagnosis = diagnose(&Inputs { log_summaries, ..Inputs::new(&Redactor::default()) }, None);
+    let loud = ("search", "index is stale", Level::Error, 7000, 2000);
+    let diagnosis = of_summaries(&[loud, ("orders", "pool timed out", Level::Error, 0, 40)]);
     assert_blames(&diagnosis, "orders", "\"pool timed out\" 40 times");
+}
+
+#[test]
+fn an_old_error_that_grows_with_the_traffic_is_no_surge() {
+    let with_traffic = |served| {
+        let error = ("web", "widget skipped", Level::Error, 10, 200);
+        of_summaries(&[error, ("web", "served", Level::Info, 100, served)]).verdict
+    };
+    assert_eq!([with_traffic(2000), with_traffic(100)], [Verdict::Healthy, Verdict::Suspect]);
+}
+
+#[test]
+fn an_error_that_names_a_troubled_callee_is_put_down_to_it() {
+    let first = |template| {
+        let dying = ("stock", "out of memory", Level::Fatal, 0, 3);
+        of_summaries(&[dying, ("web", template, Level::Error, 0, 90)]).suspects.remove(0).service
+    };
+    assert_eq!(first("cannot reach stock: no instance is ready"), "stock");
+    assert_eq!(first("cannot open stock-photos"), "web");
 }
 
 #[test]
