@@ -1,7 +1,7 @@
 //! Names the service at fault from metrics, traces and logs, without a model.
 //!
 //! Each source gives findings: what got worse at an onset, measured in doublings and trusted as far
-//! as it clears the baseline's noise. No rule looks at a service's name.
+//! as it clears the baseline's noise. No rule depends on what a service is called.
 
 mod change;
 mod finding;

@@ -1,9 +1,11 @@
 //! Turns the sources' answers into findings. An answer that is missing, partial or empty says so.
 
-use super::store::{Answer, Report};
+use super::store::{Answer, Report, SAMPLED};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
-use crate::evidence::metrics::{MetricRow, MetricTable, Series, TableRequest};
+use crate::evidence::metrics::{
+    MetricRow, MetricTable, Series, Standard, TableRequest, from_spans,
+};
 use crate::evidence::topology::{Catalog, ServiceProfile};
 use crate::evidence::traces::{Focus, Span, TraceSettings, TraceSummary};
 use crate::incident::{Evidence, EvidenceKind, Finding, TextEvidence};
@@ -55,6 +57,14 @@ impl Drafter {
                 None,
             )
         })
+    }
+
+    /// A sample of the traces gives shares and latencies, but no rate of requests.
+    pub fn request_figures(&self, spans: &[Span], gaps: &[String]) -> Vec<Series> {
+        let mut figures = from_spans(spans, &self.redactor);
+        let is_sample = gaps.iter().any(|gap| gap.starts_with(SAMPLED));
+        figures.retain(|one| !is_sample || one.metric != Standard::Requests.metric());
+        figures
     }
 
     /// Unset when the spans have no requests of the service.

@@ -181,9 +181,13 @@ impl Round<'_> {
             let (finding, answer) =
                 self.compute(move |drafter| (drafter.traces(&answer, &focus), answer)).await?;
             self.send([finding]).await;
-            anyhow::Ok(answer.result.map(|fetched| fetched.data).unwrap_or_default())
+            anyhow::Ok(answer.result.unwrap_or_default())
         });
-        let spans: Vec<_> = join_all(ask).await.into_iter().flatten().flatten().collect();
+        let (mut spans, mut span_gaps) = (Vec::new(), Vec::new());
+        for fetched in join_all(ask).await.into_iter().flatten() {
+            spans.extend(fetched.data);
+            span_gaps.extend(fetched.gaps);
+        }
         self.compute(move |drafter| {
             let near = services_near(&spans, &service, HOPS);
             let mut related: Vec<_> = near.iter().map(|name| drafter.clean(name)).collect();
@@ -192,7 +196,7 @@ impl Round<'_> {
                 direct.into_iter().flatten().filter(|name| !related.contains(name)).collect();
             related.extend(listed);
             related.truncate(MOST_RELATED);
-            (Haul { spans, ..Haul::default() }, related)
+            (Haul { spans, span_gaps, ..Haul::default() }, related)
         })
         .await
     }

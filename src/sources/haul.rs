@@ -9,7 +9,7 @@ use super::store::{Answer, Report};
 use crate::diagnosis::{Change, Diagnosis, Inputs, LogEvents, diagnose};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
-use crate::evidence::metrics::{self, Series, TableRequest};
+use crate::evidence::metrics::{Series, TableRequest};
 use crate::evidence::traces::Span;
 use crate::incident::{Evidence, EvidenceKind, Finding};
 use crate::text::SafeText;
@@ -22,6 +22,8 @@ pub struct Haul {
     /// Each with whether its source tells services apart.
     pub logs: Vec<(Answer<LogSummary>, bool)>,
     pub spans: Vec<Span>,
+    /// Why the spans are not all that there were.
+    pub span_gaps: Vec<String>,
     pub metrics: Vec<Answer<Vec<Series>>>,
     pub reports: Vec<(EvidenceKind, Answer<Report>)>,
     /// What a firmer diagnosis would need.
@@ -32,6 +34,7 @@ impl Haul {
     pub fn join(mut self, other: Self) -> Self {
         self.logs.extend(other.logs);
         self.spans.extend(other.spans);
+        self.span_gaps.extend(other.span_gaps);
         self.metrics.extend(other.metrics);
         self.reports.extend(other.reports);
         self.missing.extend(other.missing);
@@ -114,14 +117,15 @@ impl Haul {
         if unmeasured.is_empty() {
             return Vec::new();
         }
-        let derived = metrics::from_spans(&self.spans, &drafter.redactor);
+        let derived = drafter.request_figures(&self.spans, &self.span_gaps);
         let table = |service| drafter.metrics_from_spans(&derived, service, window);
         unmeasured.into_iter().filter_map(table).collect()
     }
 
     /// Unset when neither the traces nor the catalog know the service.
     pub fn profile(&self, service: &SafeText, drafter: &Drafter) -> Option<Finding> {
-        let profile = drafter.profile(&self.spans, service, None).ok()?;
+        let mut profile = drafter.profile(&self.spans, service, None).ok()?;
+        profile.notes.extend(self.span_gaps.iter().map(|gap| drafter.clean(gap)));
         Some(drafter.own(EvidenceKind::Profile, service, Ok(Evidence::Profile(profile))))
     }
 }

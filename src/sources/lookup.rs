@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::store::{Answer, Depth, Subject, blocking};
 use super::{Inquiry, Sources};
 use crate::evidence::logs::{Filter, LogOptions};
-use crate::evidence::metrics::{LabelChoice, TableRequest, from_spans};
+use crate::evidence::metrics::{LabelChoice, TableRequest};
 use crate::evidence::topology::ServiceProfile;
 use crate::evidence::traces::{Focus, Span, TraceId};
 use crate::incident::{Evidence, EvidenceKind, Finding, Lookup};
@@ -79,7 +79,8 @@ impl Sources {
     async fn compare(&self, subject: &Subject, only: Option<&str>) -> Result<Vec<Finding>, String> {
         let Subject { service, window, .. } = subject;
         if self.metrics.is_empty() {
-            let derived = from_spans(&self.all_spans(subject).await.0, &self.drafter.redactor);
+            let (spans, gaps) = self.all_spans(subject).await;
+            let derived = self.drafter.request_figures(&spans, &gaps);
             return Ok(Vec::from_iter(self.drafter.metrics_from_spans(&derived, service, *window)));
         }
         let only = Vec::from_iter(only.map(str::parse::<LabelChoice>).transpose()?);
@@ -128,13 +129,16 @@ impl Sources {
         }
     }
 
-    /// The spans of every source, and why any gave none.
+    /// The spans of every source, and why any gave none or only some.
     async fn all_spans(&self, subject: &Subject) -> (Vec<Span>, Vec<String>) {
         let (service, window) = (Some(subject.service.to_string()), Some(subject.window));
         let (mut spans, mut failures) = (Vec::new(), Vec::new());
         for answer in self.spans(subject, &Focus { service, window, ..Focus::default() }).await {
             match answer.result {
-                Ok(fetched) => spans.extend(fetched.data),
+                Ok(fetched) => {
+                    spans.extend(fetched.data);
+                    failures.extend(fetched.gaps);
+                }
                 Err(cause) => failures.push(format!("{}: {cause}", answer.source)),
             }
         }

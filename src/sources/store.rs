@@ -21,6 +21,8 @@ use crate::text::{Period, SafeText};
 use crate::workflow::Signal;
 
 pub const USUAL_TIMEOUT: Period = Period::seconds(10);
+/// Opens the gap of an answer that holds only some of the traces.
+pub const SAMPLED: &str = "read a sample of";
 
 pub type Pending<'a, T> = BoxFuture<'a, anyhow::Result<T>>;
 

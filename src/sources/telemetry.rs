@@ -125,8 +125,12 @@ impl LogReader {
                 let service = known.unwrap_or_else(|| *services.entry(name.into()).or_insert(next));
                 let trace = record.trace_id().map(|id| TraceId::parse(&id).value());
                 let (template, level) = (record.shape as u32, record.level);
-                let source =
-                    record.source().map(|source| FixedState::default().hash_one(source) as u32);
+                let logger =
+                    || record.fields().find(|(name, _)| name == "logger").map(|(_, value)| value);
+                let source = record
+                    .source()
+                    .or_else(logger)
+                    .map(|source| FixedState::default().hash_one(source) as u32);
                 events.push(LogEvent { at, service, template, level, trace, source });
             }
         });

@@ -39,7 +39,7 @@ pub struct LogEvent {
     pub level: Option<Level>,
     /// The trace id's value.
     pub trace: Option<u128>,
-    /// Equal for records from one line of code.
+    /// Equal for records from one line of code or, where that is not given, one logger.
     pub source: Option<u32>,
 }
 

@@ -11,7 +11,7 @@ use super::deadline::Deadline;
 use crate::evidence::traces::{self, Focus, ReadError, Span, TraceId};
 use crate::sources::http;
 use crate::sources::store::{
-    Fetched, Pending, Store, Subject, TraceStore, USUAL_TIMEOUT, blocking,
+    Fetched, Pending, SAMPLED, Store, Subject, TraceStore, USUAL_TIMEOUT, blocking,
 };
 use crate::text::{Period, human};
 
@@ -189,8 +189,7 @@ impl Sample {
     fn finish(mut self, query: String) -> Fetched<Vec<Span>> {
         let read = human::counted(self.traces.len() as u64, "trace");
         self.gaps.extend(
-            self.is_cut
-                .then(|| format!("read a sample of {read}, as `limit` allows; there are more")),
+            self.is_cut.then(|| format!("{SAMPLED} {read}, as `limit` allows; there are more")),
         );
         let mut said = HashSet::default();
         self.gaps.retain(|gap| said.insert(gap.clone()));

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::evidence::logs::{LogPattern, LogSummary};
+use crate::evidence::metrics::Standard;
 use crate::evidence::traces::TraceSummary;
 use crate::incident::{Evidence, Finding, Lookup};
 use crate::sources::tests::sources;
@@ -135,6 +136,14 @@ async fn finds_the_requests(store: &Asking) {
     assert_eq!((summary.baseline_count, summary.trace_count, summary.failed_count), (20, 21, 1));
     assert!(summary.headline().contains("orders"), "{}", summary.headline());
     says(&finding, "a sample of 41 traces");
+
+    let derived = store.ask(json!({"kind": "metrics", "service": "checkout"})).await;
+    let Some(Evidence::Metrics(table)) = derived.evidence else { panic!("{derived:?}") };
+    let has_data = |row| table.row(row).unwrap().figures.baseline.value.is_some();
+    assert!(
+        has_data(Standard::MeanLatency) && !has_data(Standard::Requests),
+        "a sample has no rate"
+    );
 
     let slow =
         store.ask(json!({"kind": "traces", "service": "checkout", "slower_than_ms": 1000})).await;
