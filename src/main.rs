@@ -10,6 +10,7 @@ mod daemon;
 mod demo;
 mod diagnosis;
 mod engine;
+mod eval;
 mod evidence;
 mod gate;
 mod health;

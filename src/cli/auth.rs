@@ -17,7 +17,6 @@ use super::output::{self, UsageError};
 use crate::config::key::{self, FoundKey, KeyPlaces};
 
 #[derive(Args)]
-#[command(after_help = "The key is typed at a hidden prompt, or piped in: guardian auth < key.txt")]
 pub struct Arguments {
     /// Say where the key in use comes from
     #[arg(long, conflicts_with_all = ["remove", "file"])]

@@ -68,7 +68,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 /// The shop's settings with the person's model. No evidence is theirs, so no consent is asked for.
-fn settings(file: &Path, own: &Config) -> anyhow::Result<Config> {
+pub(super) fn settings(file: &Path, own: &Config) -> anyhow::Result<Config> {
     let mut config = Config::load(Some(file)).map_err(|mistake| anyhow::anyhow!("{mistake}"))?;
     config.model = own.model.clone();
     config.model.provider = Some(own.model.kind());

@@ -11,7 +11,7 @@ use crate::backend::{Backend, BackendError};
 use crate::engine::folder;
 use crate::http::Remote;
 use crate::incident::{
-    Board, Incident, IncidentId, IncidentStatus, Intent, Receipt, Record, Summary,
+    Attachment, Board, Incident, IncidentId, IncidentStatus, Intent, Receipt, Record, Summary,
 };
 use crate::journal::{Chain, Journal, Row, export};
 use crate::sources::input;
@@ -86,6 +86,17 @@ impl Holder {
         Ok(match self {
             Self::Engine(engine) => engine.records(id).await?,
             Self::Journal(journal, _) => journal.records(id)?,
+        })
+    }
+
+    pub async fn attachment(
+        &mut self,
+        id: IncidentId,
+        seq: u64,
+    ) -> anyhow::Result<Option<Attachment>> {
+        Ok(match self {
+            Self::Engine(engine) => engine.attachment(id, seq).await?,
+            Self::Journal(journal, _) => journal.attachment(id, seq)?,
         })
     }
 

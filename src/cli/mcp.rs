@@ -5,13 +5,23 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::mcp::servers::{Alertmanager, Credentials, Kubernetes, Toolbox, serve_stdio};
+use super::Global;
+use crate::mcp::servers::{
+    Alertmanager, Credentials, EvidenceServer, Kubernetes, Toolbox, serve_stdio,
+};
 use crate::sources::http::{Address, Endpoint};
 
 const ALERTMANAGER_TOKEN: &str = "ALERTMANAGER_TOKEN";
 
 #[derive(Subcommand)]
 pub enum Server {
+    /// Offer compacted logs, metrics, traces and runbooks to other assistants; it only reads
+    Evidence {
+        /// The most that one answer may hold
+        #[arg(long, value_name = "BYTES", default_value_t = 12_000)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1000..))]
+        max_bytes: u32,
+    },
     /// Scale, restart, roll back and resize workloads; reads KUBECONFIG
     Kubernetes {
         /// The kubeconfig's context [default: its current one]
@@ -38,8 +48,13 @@ pub struct AlertmanagerArguments {
     ca_file: Option<PathBuf>,
 }
 
-pub fn run(server: Server) -> anyhow::Result<()> {
+pub fn run(global: &Global, server: Server) -> anyhow::Result<()> {
     match server {
+        Server::Evidence { max_bytes } => serve(EvidenceServer::new(
+            global.config()?,
+            &global.data_folder()?,
+            max_bytes as usize,
+        )?),
         Server::Kubernetes { in_cluster: true, .. } => {
             serve(Kubernetes::new(Credentials::ServiceAccount))
         }

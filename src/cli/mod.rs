@@ -6,6 +6,8 @@ mod check;
 mod connect;
 mod demo;
 mod diagnose;
+mod eval;
+mod examples;
 mod follow;
 mod incident;
 mod incidents;
@@ -16,9 +18,11 @@ mod launch;
 mod locate;
 mod logging;
 mod logs;
+mod manual;
 mod mcp;
 mod metrics;
 mod output;
+mod postmortem;
 mod reading;
 mod replay;
 mod serve;
@@ -32,7 +36,7 @@ mod tui;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::output::UsageError;
 use crate::config::{Config, places};
@@ -84,7 +88,7 @@ enum Command {
     Logs(logs::Arguments),
     /// Run the engine with no screen
     Serve(serve::Arguments),
-    /// List incidents
+    /// List incidents, or measure the response to them
     Incidents(incidents::Arguments),
     /// Steer one incident: plan again, ask, note, take, hand over, merge, split or resolve
     #[command(subcommand)]
@@ -105,6 +109,10 @@ enum Command {
     Logout(connect::Servers),
     /// Step through a past incident
     Replay(replay::Arguments),
+    /// Write a blameless report of an incident, as Markdown, HTML or JSON
+    Postmortem(postmortem::Arguments),
+    /// Score the configured planner on incidents whose answer is known
+    Eval(eval::Arguments),
     /// Verify, export, erase or move stored incidents
     #[command(subcommand)]
     Journal(journal::Command),
@@ -129,10 +137,17 @@ enum Command {
     Check(check::Arguments),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for every command
+    Man(manual::ManArguments),
+}
+
+fn command() -> clap::Command {
+    examples::attach(Cli::command(), &[])
 }
 
 pub fn run() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&command().get_matches());
+    let Cli { global, command } = parsed.unwrap_or_else(|error| error.exit());
     output::exit_code(match command {
         Command::Demo(arguments) => block_on(demo::run(&global, arguments)),
         Command::Logs(arguments) => logs::run(&global, &arguments),
@@ -147,17 +162,20 @@ pub fn run() -> ExitCode {
         Command::Login(servers) => block_on(connect::login(&global, servers)),
         Command::Logout(servers) => connect::logout(&global, &servers),
         Command::Replay(arguments) => block_on(replay::run(&global, arguments)),
+        Command::Postmortem(arguments) => block_on(postmortem::run(&global, arguments)),
+        Command::Eval(arguments) => block_on(eval::run(&global, arguments)),
         Command::Journal(command) => block_on(journal::run(&global, command)),
         Command::Traces(arguments) => traces::run(&global, &arguments),
         Command::Metrics(arguments) => metrics::run(&global, &arguments),
         Command::Diagnose(arguments) => diagnose::run(&global, &arguments),
         Command::Service(arguments) => block_on(service::run(&global, arguments)),
-        Command::Mcp(server) => mcp::run(server),
         Command::Knowledge(arguments) => block_on(knowledge::run(&global, &arguments)),
         Command::Auth(arguments) => auth::run(&global, &arguments),
         Command::Init(arguments) => init::run(&global, *arguments),
         Command::Check(arguments) => block_on(check::run(&global, arguments)),
-        Command::Completions { shell } => completions(shell),
+        Command::Mcp(server) => mcp::run(&global, server),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man(arguments) => manual::man(arguments),
     })
 }
 
@@ -167,15 +185,4 @@ fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result
     // A thread that reads a pipe may never return.
     runtime.shutdown_background();
     result
-}
-
-fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
-    let mut script = Vec::new();
-    clap_complete::generate(
-        shell,
-        &mut <Cli as clap::CommandFactory>::command(),
-        "guardian",
-        &mut script,
-    );
-    output::print(String::from_utf8_lossy(&script))
 }

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::output::{self, UsageError};
 use crate::evidence::metrics::{CsvOptions, DateOrder, parse_time};
 use crate::sources::telemetry::{Reader, Telemetry};
-use crate::text::Redactor;
+use crate::text::{Period, Redactor};
 
 #[derive(Args)]
 pub struct Reading {
@@ -42,6 +42,22 @@ enum Order {
 
 pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
     jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text)
+}
+
+/// A time, or how long before `now` it was.
+pub fn time_or_age(
+    flag: &str,
+    text: &str,
+    zone: &TimeZone,
+    now: Timestamp,
+) -> Result<Timestamp, UsageError> {
+    let options = CsvOptions { zone: zone.clone(), date_order: None };
+    let ago = || now.checked_sub(text.parse::<Period>().ok()?.signed()).ok();
+    parse_time(text, &options).or_else(ago).ok_or_else(|| {
+        UsageError(format!(
+            "{flag} {text} is not a time like 2026-03-01T12:00:00Z, Unix seconds or 15m"
+        ))
+    })
 }
 
 impl Reading {

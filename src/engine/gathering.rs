@@ -36,13 +36,7 @@ pub(super) async fn gather(engine: &Engine, id: IncidentId) -> Result<(), Backen
 }
 
 pub(super) fn inquiry(incident: &Incident) -> Inquiry {
-    Inquiry {
-        service: incident.service.clone(),
-        services: incident.services.iter().cloned().collect(),
-        labels: incident.lead_alert().map(|alert| alert.content.labels.clone()).unwrap_or_default(),
-        started_at: incident.started_at(),
-        now: Timestamp::now(),
-    }
+    Inquiry::about(incident, Timestamp::now())
 }
 
 impl Engine {

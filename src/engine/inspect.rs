@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Engine;
 use crate::backend::BackendError;
-use crate::incident::{Call, Evidence, EvidenceKind, Incident, Review};
+use crate::incident::{Call, Incident, Review};
 use crate::policy::{CallTemplate, Precondition, Rule, Scope, Undo, template};
 use crate::text::{SafeText, digest};
 use crate::workflow::Inspection;
@@ -43,15 +43,10 @@ impl Engine {
         let mut lines = Vec::new();
         if self.policy.rules.iter().any(|rule| rule.when.log.is_some() || rule.unless.log.is_some())
         {
-            for slot in incident.evidence.iter().filter(|slot| slot.kind == EvidenceKind::Logs) {
-                // A neighbour's logs are context, and must not widen what may run here.
-                let is_own =
-                    incident.services.contains(&slot.subject) || incident.alerts.is_empty();
-                if is_own
-                    && let Some(Evidence::Logs(logs)) = self.evidence(incident.id, slot).await?
-                {
-                    lines.extend(logs.patterns.into_iter().flat_map(|p| [p.template, p.example]));
-                }
+            for slot in incident.evidence.iter().filter(|slot| Scope::reads(incident, slot)) {
+                lines.extend(
+                    self.evidence(incident.id, slot).await?.into_iter().flat_map(Scope::lines_of),
+                );
             }
         }
         Ok(lines)

@@ -64,15 +64,7 @@ impl Engine {
         }
         let log_lines = self.log_lines(&incident).await?;
         let scope = Scope { incident: &incident, log_lines: &log_lines };
-        let mut tools = Vec::new();
-        for definition in definitions {
-            let rules = self.policy.rules_covering(&definition.name, scope).unwrap_or_default();
-            let offered = |rule: &crate::policy::Rule| OfferedTool {
-                definition: definition.clone(),
-                rule: rule.clone(),
-            };
-            tools.extend(rules.into_iter().map(offered));
-        }
+        let tools = OfferedTool::all(&definitions, &self.policy, scope);
         Ok(Case {
             incident,
             evidence,

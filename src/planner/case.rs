@@ -10,7 +10,7 @@ use crate::incident::{
     SlotText, ToolDefinition,
 };
 use crate::knowledge::precedent::Symptoms;
-use crate::policy::Rule;
+use crate::policy::{Policy, Rule, Scope};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug)]
@@ -30,6 +30,19 @@ pub struct Case {
 pub struct OfferedTool {
     pub definition: ToolDefinition,
     pub rule: Rule,
+}
+
+impl OfferedTool {
+    /// Each tool once for every rule that covers the incident.
+    pub fn all(definitions: &[ToolDefinition], policy: &Policy, scope: Scope<'_>) -> Vec<Self> {
+        let mut tools = Vec::new();
+        for definition in definitions {
+            let rules = policy.rules_covering(&definition.name, scope).unwrap_or_default();
+            let offered = |rule: &Rule| Self { definition: definition.clone(), rule: rule.clone() };
+            tools.extend(rules.into_iter().map(offered));
+        }
+        tools
+    }
 }
 
 /// A planner's only way to the screen and the journal. It offers no way to act.

@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 pub use case::{Case, Desk, OfferedTool};
-pub use settings::{ModelSettings, PlanningSettings};
+pub use settings::{ModelSettings, PlanningSettings, ProviderKind};
 pub use tools::EvidenceTools;
 
 use self::budget::Budget;

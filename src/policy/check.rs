@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::{Policy, Rule, template};
-use crate::incident::{Allowance, Call, Incident, Labels, ToolDefinition};
+use crate::incident::{
+    Allowance, Call, Evidence, EvidenceKind, EvidenceSlot, Incident, Labels, ToolDefinition,
+};
 use crate::text::{REDACTED, SafeText, is_hidden};
 
 /// An action's events must stay small, and a person must be able to read all of it.
@@ -15,6 +17,19 @@ pub struct Scope<'a> {
     pub incident: &'a Incident,
     /// The template and an example of each log pattern in its evidence.
     pub log_lines: &'a [SafeText],
+}
+
+impl Scope<'_> {
+    /// A neighbour's logs are context, and must not widen what may run here.
+    pub fn reads(incident: &Incident, slot: &EvidenceSlot) -> bool {
+        slot.kind == EvidenceKind::Logs
+            && (incident.services.contains(&slot.subject) || incident.alerts.is_empty())
+    }
+
+    pub fn lines_of(evidence: Evidence) -> Vec<SafeText> {
+        let Evidence::Logs(logs) = evidence else { return Vec::new() };
+        logs.patterns.into_iter().flat_map(|pattern| [pattern.template, pattern.example]).collect()
+    }
 }
 
 impl Policy {

@@ -47,7 +47,7 @@ impl History {
     }
 
     /// The plan that proposed the fix that worked.
-    pub(super) fn working_plan(&self) -> Option<&Plan> {
+    pub fn working_plan(&self) -> Option<&Plan> {
         self.plan_of(self.working_fix()?)
     }
 

@@ -13,7 +13,7 @@ mod statistics;
 pub mod tests;
 mod times;
 
-pub use facts::{Integrity, Postmortem};
+pub use facts::{Integrity, ModelUse, Postmortem};
 pub use history::History;
 pub use statistics::Statistics;
 pub use times::Times;

@@ -43,7 +43,7 @@ use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::evidence::Window;
 use crate::health::Health;
-use crate::incident::Labels;
+use crate::incident::{Incident, Labels};
 use crate::mcp::Reader;
 use crate::text::SafeText;
 
@@ -58,6 +58,21 @@ pub struct Inquiry {
     pub labels: Labels,
     pub started_at: Timestamp,
     pub now: Timestamp,
+}
+
+impl Inquiry {
+    pub fn about(incident: &Incident, now: Timestamp) -> Self {
+        Self {
+            service: incident.service.clone(),
+            services: incident.services.iter().cloned().collect(),
+            labels: incident
+                .lead_alert()
+                .map(|alert| alert.content.labels.clone())
+                .unwrap_or_default(),
+            started_at: incident.started_at(),
+            now,
+        }
+    }
 }
 
 pub struct Sources {
@@ -135,6 +150,14 @@ impl Sources {
             session: Some(Session::new(given, paths, redactor)),
             ..Self::none(config, reader, health)?
         })
+    }
+
+    /// For paths that recorded an incident: what to call it, and when its alert fired.
+    pub fn recorded(mut self, name: SafeText, alerted_at: Option<Timestamp>) -> Self {
+        if let Some(session) = &mut self.session {
+            (session.name, session.alerted_at) = (name, alerted_at);
+        }
+        self
     }
 
     fn none(config: &Config, reader: Reader, health: Health) -> anyhow::Result<Self> {

@@ -31,6 +31,7 @@ const ALL_TIME: Window =
 
 pub struct Session {
     pub name: SafeText,
+    pub alerted_at: Option<Timestamp>,
     given: Arc<Given>,
     opened: Instant,
     /// The log records as they were at the start.
@@ -48,7 +49,7 @@ impl Session {
         let name = SafeText::from(&*redactor.redact(name.as_deref().unwrap_or("stdin")));
         let (events, log_onset) = Default::default();
         let state = Mutex::new((ALL_TIME, None));
-        Self { name, given, opened: Instant::now(), events, log_onset, state }
+        Self { name, alerted_at: None, given, opened: Instant::now(), events, log_onset, state }
     }
 
     pub fn window(&self) -> Window {
@@ -107,11 +108,12 @@ impl Session {
             .map(|one| one.ask(subject, one.store.series(subject, Depth::WithYesterday), health));
         let (mut traces, metrics) = join(join_all(traces), join_all(metrics)).await;
         let (name, events) = (self.name.clone(), self.events(round).await?);
+        let alerted_at = self.alerted_at;
         let ranked = round.compute(move |drafter| {
             let spans =
                 traces.iter().filter_map(|answer| answer.data()).flatten().cloned().collect();
             let haul = Haul { spans, metrics, ..Haul::default() };
-            let diagnosis = haul.diagnose(drafter, Some(&events), None);
+            let diagnosis = haul.diagnose(drafter, Some(&events), alerted_at);
             let (onset, window) = (diagnosis.onset, window(&haul, diagnosis.onset));
             let mut shown = leading_suspects(&diagnosis);
             if shown.is_empty() {

@@ -18,10 +18,10 @@ use self::records::Records;
 use super::output::{self, UsageError};
 use super::{Global, reading};
 use crate::evidence::logs::{self, Filter, LogCompactor, LogOptions, LogSummary};
-use crate::evidence::metrics::{CsvOptions, parse_time};
+
 use crate::sources::files;
 use crate::sources::input::{self, Input};
-use crate::text::{Period, Redactor};
+use crate::text::Redactor;
 
 const PATTERNS_IN_A_TABLE: usize = 200;
 /// Less than this is read before a bar could be seen.
@@ -85,7 +85,9 @@ impl Arguments {
     fn options(&self, redactor: &Redactor) -> Result<LogOptions, UsageError> {
         let now = Timestamp::now();
         let time = |flag, text: &Option<String>| {
-            text.as_deref().map(|text| self.time(flag, text, now)).transpose()
+            text.as_deref()
+                .map(|text| super::reading::time_or_age(flag, text, &self.timezone, now))
+                .transpose()
         };
         let (since, until) = (time("--since", &self.since)?, time("--until", &self.until)?);
         if let Some((since, until)) = since.zip(until).filter(|(since, until)| since >= until) {
@@ -99,16 +101,6 @@ impl Arguments {
             filter: self.filter.clone(),
             trace_id: self.trace.clone(),
             ..LogOptions::new(now, redactor.clone())
-        })
-    }
-
-    fn time(&self, flag: &str, text: &str, now: Timestamp) -> Result<Timestamp, UsageError> {
-        let options = CsvOptions { zone: self.timezone.clone(), date_order: None };
-        let ago = || now.checked_sub(text.parse::<Period>().ok()?.signed()).ok();
-        parse_time(text, &options).or_else(ago).ok_or_else(|| {
-            UsageError(format!(
-                "{flag} {text} is not a time like 2026-03-01T12:00:00Z, Unix seconds or 15m"
-            ))
         })
     }
 

@@ -1,10 +1,12 @@
 //! guardian's own MCP servers.
 
 mod alertmanager;
+mod evidence;
 mod kubernetes;
 mod toolbox;
 
 pub use super::wire::{Preview, Reversal};
 pub use alertmanager::Alertmanager;
+pub use evidence::EvidenceServer;
 pub use kubernetes::{Credentials, Kubernetes};
 pub use toolbox::{Invocation, ToolError, Toolbox, http_service, serve_stdio, tool};

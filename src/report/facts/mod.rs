@@ -111,7 +111,7 @@ impl Postmortem {
 }
 
 impl ModelUse {
-    fn of(calls: &[ModelCall]) -> Self {
+    pub fn of(calls: &[ModelCall]) -> Self {
         let total =
             |part: fn(&ModelCall) -> u64| calls.iter().map(part).fold(0, u64::saturating_add);
         Self {

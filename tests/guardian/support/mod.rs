@@ -10,6 +10,7 @@ pub mod model;
 pub mod postgres;
 pub mod presets;
 pub mod served;
+pub mod telemetry;
 pub mod terminal;
 pub mod tools;
 
