@@ -1,12 +1,13 @@
 //! The `[[alerts]]` entries.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::Secret;
 use crate::sources::http::{Address, Auth};
 use crate::text::{Period, SafeText};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum AlertSettings {
     Alertmanager(Box<Polled>),
@@ -15,7 +16,7 @@ pub enum AlertSettings {
     Sns(Sns),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Polled {
     pub name: Option<SafeText>,
@@ -29,7 +30,7 @@ pub struct Polled {
     pub filter: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grafana {
     pub secret: Secret,
@@ -39,13 +40,13 @@ pub struct Grafana {
     pub timestamp_header: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PagerDuty {
     pub secret: Secret,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sns {
     /// The ARNs of the topics that guardian may subscribe to.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
@@ -25,7 +26,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const USUAL_FIGURES: [Standard; 3] =
     [Standard::ErrorRate, Standard::MeanLatency, Standard::TailLatency];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WatchSettings {
     service: SafeText,

@@ -214,7 +214,8 @@ async fn play(scenario: Scenario, name: &str, own: &Config) -> anyhow::Result<Sc
     let (mut trial, answer) = (trial?, scenario.answer());
     trial.name = name.into();
     trial.label = Label {
-        services: Some(answer.service.into_iter().map(Into::into).collect()),
+        // A harmless cause still lies in some service, so a false alarm is judged by its action.
+        services: answer.service.map(|service| vec![service.into()]),
         fixes: Some(answer.fixes.iter().copied().map(Fix::anywhere).collect()),
     };
     let bench = bench(config).await?;

@@ -49,3 +49,7 @@ fn page(command: &Command) -> io::Result<String> {
     examples.control("fi", []).to_writer(&mut page)?;
     Ok(String::from_utf8_lossy(&page).into())
 }
+
+pub fn schema() -> anyhow::Result<()> {
+    output::print(format_args!("{:#}\n", crate::config::schema().as_value()))
+}

@@ -139,6 +139,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for every command
     Man(manual::ManArguments),
+    /// Print the config's JSON Schema, for editors
+    Schema,
 }
 
 fn command() -> clap::Command {
@@ -175,6 +177,7 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => block_on(check::run(&global, arguments)),
         Command::Mcp(server) => mcp::run(&global, server),
         Command::Completions { shell } => manual::completions(shell),
+        Command::Schema => manual::schema(),
         Command::Man(arguments) => manual::man(arguments),
     })
 }

@@ -4,15 +4,20 @@ pub mod key;
 mod mistake;
 pub mod places;
 pub mod presets;
+mod schema;
 mod secret;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
 pub use mistake::Mistake;
+pub use schema::schema;
 pub use secret::Secret;
 
 use crate::alerts::{AlertSettings, WatchSettings};
@@ -32,7 +37,7 @@ use crate::text::{RedactionSettings, Redactor, SafeText};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Relative paths in the settings start here.
@@ -50,6 +55,7 @@ pub struct Config {
     pub kubernetes: Option<KubernetesSettings>,
     pub repositories: Vec<RepositorySettings>,
     pub watches: Vec<WatchSettings>,
+    #[schemars(with = "Vec<Read>")]
     pub reads: Vec<Spanned<Read>>,
     pub incidents: IncidentSettings,
     pub actions: ActionSettings,
@@ -60,6 +66,7 @@ pub struct Config {
     pub planning: PlanningSettings,
     pub knowledge: KnowledgeSettings,
     pub mcp: BTreeMap<String, ServerSettings>,
+    #[schemars(with = "Vec<Rule>")]
     pub allow: Vec<Spanned<Rule>>,
 }
 

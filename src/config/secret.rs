@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,
     expecting = r#"write the secret as { from_env = "NAME" }, { from_file = "PATH" } or a string"#
 )]
 pub enum Secret {
-    Value(SecretString),
+    Value(#[schemars(with = "String")] SecretString),
     Variable { from_env: String },
     File { from_file: PathBuf },
 }

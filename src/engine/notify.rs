@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -25,7 +26,7 @@ const QUIET: Duration = Duration::from_secs(600);
 const MAX_LINES: usize = 10;
 
 /// The `[notify]` section.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NotifySettings {
     /// An incoming webhook that takes `{"text": "..."}`. Whoever knows it can post.

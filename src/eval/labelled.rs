@@ -18,6 +18,7 @@ use crate::sources::{Inquiry, Sources, input};
 use crate::text::SafeText;
 
 const LABELS: &str = "labels.csv";
+const DELIMITERS: [char; 3] = [',', ';', '\t'];
 const ABOUT: &str = "case.json";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// What the planner is told in place of the folder's name, which may give the answer away.
@@ -56,25 +57,29 @@ impl LabelledCase {
     }
 
     fn listed(folder: &Path, text: &str) -> anyhow::Result<Vec<Self>> {
-        let header = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let delimiter =
-            [b',', b';', b'\t'].into_iter().find(|byte| header.contains(char::from(*byte)));
+        // A spreadsheet may have a title above the header.
+        let has_columns = |line: &str| {
+            let names = Vec::from_iter(line.split(DELIMITERS).map(column_name));
+            let has = |wanted| names.iter().any(|name| name == wanted);
+            has("case") && (has("root_cause_service") || has("fix"))
+        };
+        let Some((above, header)) = text.lines().enumerate().find(|(_, line)| has_columns(line))
+        else {
+            bail!("a header line must name the columns `case` and `root_cause_service`");
+        };
+        let delimiter = DELIMITERS.into_iter().find(|one| header.contains(*one)).unwrap_or(',');
+        let table: String = text.split_inclusive('\n').skip(above).collect();
         let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter.unwrap_or(b',')).trim(csv::Trim::All).flexible(true);
-        let mut reader = reader.from_reader(text.trim_start().as_bytes());
-        let columns: csv::StringRecord = reader.headers()?.iter().map(str::to_lowercase).collect();
-        let has = |name| columns.iter().any(|column| column == name);
-        ensure!(
-            has("case") && (has("root_cause_service") || has("fix")),
-            "its first line must name the columns `case` and `root_cause_service`"
-        );
+        reader.delimiter(delimiter as u8).trim(csv::Trim::All).flexible(true);
+        let mut reader = reader.from_reader(table.as_bytes());
+        let columns: csv::StringRecord = reader.headers()?.iter().map(column_name).collect();
         let mut cases: Vec<Self> = Vec::new();
         for record in reader.records() {
             let mut record = record?;
             if record.iter().all(str::is_empty) {
                 continue;
             }
-            let line = record.position().map_or(0, csv::Position::line);
+            let line = record.position().map_or(0, csv::Position::line) + above as u64;
             record.extend(vec![""; columns.len().saturating_sub(record.len())]);
             let case = Self::new(folder, record.deserialize(Some(&columns))?);
             cases.push(case.with_context(|| format!("line {line}"))?);
@@ -155,6 +160,10 @@ impl LabelledCase {
         };
         about.alert_time.map(parse).transpose()
     }
+}
+
+fn column_name(cell: &str) -> String {
+    cell.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_")
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {

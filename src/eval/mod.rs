@@ -84,6 +84,7 @@ impl Bench {
 
     pub async fn run(&self, trial: Trial) -> anyhow::Result<Score> {
         let Trial { name, label, incident, evidence, now, sources } = trial;
+        let unseen = unseen_services(&label, &evidence);
         let log_lines = log_lines(&incident, &evidence);
         let scope = Scope { incident: &incident, log_lines: &log_lines };
         let tools = OfferedTool::all(&self.tools, &self.policy, scope);
@@ -103,6 +104,7 @@ impl Bench {
         let planned = self.through_policy(case, proposal, &log_lines)?;
         let mut score = Score::new(name, label, &planned, &desk.calls(), took)
             .context("the incident was not waiting for a plan")?;
+        score.notices.extend(unseen);
         score.redact(&self.policy.redactor);
         Ok(score)
     }
@@ -137,6 +139,23 @@ impl Bench {
     pub async fn close(self) {
         self.servers.shutdown().await;
     }
+}
+
+/// A slip in a label would otherwise pass for the planner's mistake.
+fn unseen_services(label: &Label, evidence: &[(EvidenceSlot, Option<Evidence>)]) -> Vec<SafeText> {
+    let is_unseen = |service: &&SafeText| {
+        evidence.iter().any(|(_, evidence)| {
+            matches!(evidence, Some(Evidence::Suspects(ranking))
+                if !ranking.suspects.iter().any(|one| one.service.eq_ignore_ascii_case(service)))
+        })
+    };
+    let unseen = label.services.iter().flatten().filter(is_unseen);
+    unseen
+        .map(|name| {
+            format!("The label {name:?} is no service in the telemetry", name = name.as_str())
+                .into()
+        })
+        .collect()
 }
 
 fn log_lines(incident: &Incident, evidence: &[(EvidenceSlot, Option<Evidence>)]) -> Vec<SafeText> {

@@ -9,13 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
 
 use crate::pem;
 use crate::text::Period;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
     pub listen: SocketAddr,
@@ -28,7 +29,7 @@ pub struct ServerSettings {
 }
 
 /// PEM files.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TlsSettings {
     /// The server's own, and then any intermediate ones.

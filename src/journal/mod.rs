@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use chain::Chain;
@@ -29,7 +30,7 @@ use crate::text::Period;
 use crate::workflow::{self, Entry};
 
 /// The `[journal]` section.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct JournalSettings {
     /// The content of a closed incident is erased this long after its last event.

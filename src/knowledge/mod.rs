@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use library::Shelf;
@@ -30,7 +31,7 @@ use crate::text::{Redactor, SafeText};
 const INDEX_FILE: &str = "knowledge.db";
 
 /// The `[knowledge]` section.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KnowledgeSettings {
     /// Markdown files, and folders of them.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,9 +13,10 @@ use url::Url;
 use crate::config::key::KeyPlaces;
 use crate::text::Period;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServerSettings {
+    #[schemars(with = "String")]
     pub base_url: Url,
     pub name: String,
     pub key_env: Option<String>,

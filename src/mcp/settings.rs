@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 use crate::config::Secret;
 use crate::text::{Pattern, Period};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct ServerSettings {
     pub(super) transport: Transport,
     pub(super) start_timeout: Period,
@@ -27,12 +29,13 @@ pub(super) enum Transport {
     Http { url: Url, token: Option<Secret>, headers: BTreeMap<String, Secret> },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
     command: Option<Words>,
     #[serde(default)]
     env: BTreeMap<String, Secret>,
+    #[schemars(with = "Option<String>")]
     url: Option<Url>,
     /// Sent as a Bearer token.
     token: Option<Secret>,
@@ -44,7 +47,7 @@ struct Written {
     sql_arguments: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "no shell runs the command, so write it as a list: [\"program\", \"argument\"]"

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -14,11 +15,12 @@ const GEMINI_FALLBACK: &str = "gemini-3.8-flash";
 const SMALLEST_CONTEXT: usize = 4096;
 const SMALLEST_BUDGET: usize = 10_000;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     pub provider: Option<ProviderKind>,
     pub name: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub base_url: Option<Url>,
     /// Gemini's, such as `v1beta`.
     pub api_version: Option<String>,
@@ -37,7 +39,7 @@ pub struct ModelSettings {
     pub fallbacks: Option<Vec<ModelSettings>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProviderKind {
     Gemini,
@@ -45,7 +47,7 @@ pub enum ProviderKind {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Thinking {
     /// Left to the model.
@@ -67,14 +69,14 @@ impl Thinking {
 }
 
 /// For a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PlanningSettings {
     /// For one investigation: every request and reply, on every model.

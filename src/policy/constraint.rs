@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -40,8 +41,9 @@ const KEYWORDS: &[(&str, Option<&str>)] = &[
     ("maxProperties", Some("object")),
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "Value")]
 pub struct Constraint {
     schema: Value,
     validator: Arc<jsonschema::Validator>,

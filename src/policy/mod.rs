@@ -8,6 +8,7 @@ pub mod template;
 #[cfg(test)]
 mod tests;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use check::Scope;
@@ -28,7 +29,7 @@ pub struct Policy {
 }
 
 /// The `[actions]` section.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ActionSettings {
     /// Plans are shown, and nothing runs.
@@ -40,7 +41,7 @@ pub struct ActionSettings {
 }
 
 /// The `[verify]` section.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct VerifySettings {
     /// How long the signal must stay healthy.
@@ -54,7 +55,7 @@ pub struct VerifySettings {
 }
 
 /// The `[incidents]` section.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct IncidentSettings {
     /// An alert's service is the first of these labels that it has.

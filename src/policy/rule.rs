@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use super::template::{self, Missing};
 use crate::incident::{Arguments, Call, Labels, Risk};
 use crate::text::{Pattern, Period, SafeText, digest};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Shown in the review. The default is the tool's name.
@@ -58,7 +59,7 @@ pub struct Rule {
     pub unattended_per_hour: usize,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Condition {
     pub labels: Labels,
@@ -66,7 +67,7 @@ pub struct Condition {
 }
 
 /// A call whose arguments may hold `{name}` placeholders.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CallTemplate {
     pub tool: SafeText,
@@ -74,7 +75,7 @@ pub struct CallTemplate {
     pub args: Arguments,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Precondition {
     pub read: CallTemplate,
@@ -83,7 +84,7 @@ pub struct Precondition {
     pub fields: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Undo {
     /// Captures the state just before the action. `restore` sees its result as `{before}`, parsed

@@ -5,6 +5,7 @@
 
 use std::ops::ControlFlow;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast::{
     AlterTableOperation, ColumnOption, Expr, ObjectName, Query, Select, SetExpr, Statement,
@@ -33,7 +34,7 @@ const HARMLESS_FUNCTIONS: &str = "abs age array array_agg array_length avg bool_
     row_number split_part stddev string_agg sum to_char to_timestamp unnest upper version";
 
 /// The `sql` table of a rule.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SqlLimit {
     /// The argument that holds the statement.
@@ -47,7 +48,7 @@ pub struct SqlLimit {
     functions: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Form {
     Select,

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use crate::diagnosis::Diagnosis;
 use crate::incident::{
-    Action, Attachment, Event, Evidence, EvidenceKind, EvidenceSlot, Incident, Plan, Record,
+    Action, Alert, Attachment, Event, Evidence, EvidenceKind, EvidenceSlot, Incident, Plan, Record,
     Verdict,
 };
 
@@ -85,14 +87,42 @@ impl History {
         self.evidence.get(&seq)
     }
 
-    /// The first ranking that names a service, which is the nearest to the onset. Else the first.
+    /// The first ranking that blames what the decisive plan's did. The very first has seen only
+    /// moments of the fault, and later ones take the fault for their baseline.
     pub(super) fn diagnosis(&self) -> Option<&Diagnosis> {
-        let ranking = |seq| match self.evidence(seq)? {
+        let decisive = self.rankings(self.decisive_slots().filter_map(|slot| slot.seq)).next();
+        let blamed = decisive.and_then(Diagnosis::culprit).map(|suspect| &suspect.service);
+        self.rankings(self.versions_of(EvidenceKind::Suspects)).min_by_key(|ranking| {
+            let service = ranking.culprit().map(|suspect| &suspect.service);
+            (service.is_none(), service != blamed)
+        })
+    }
+
+    /// From the first ranking that blamed anything.
+    pub(super) fn onset(&self) -> Option<Timestamp> {
+        let mut rankings = self.rankings(self.versions_of(EvidenceKind::Suspects));
+        rankings.find(|ranking| ranking.culprit().is_some())?.onset
+    }
+
+    /// Every firing of the alerts that the incident still has. Its state keeps only the last.
+    pub(super) fn firings(&self) -> impl Iterator<Item = &Alert> {
+        let fired = self.records.iter().flat_map(|record| match &record.event {
+            Event::AlertsFired { alerts } => alerts.as_slice(),
+            _ => &[],
+        });
+        fired.filter(|alert| self.incident.alerts.contains_key(&alert.fingerprint))
+    }
+
+    /// Unset without alerts. A sender's clock may be ahead, so it is never after the opening.
+    pub(super) fn alerted_at(&self) -> Option<Timestamp> {
+        Some(self.firings().map(|alert| alert.started_at).min()?.min(self.incident.opened_at))
+    }
+
+    fn rankings(&self, events: impl Iterator<Item = u64>) -> impl Iterator<Item = &Diagnosis> {
+        events.filter_map(|seq| match self.evidence(seq)? {
             Evidence::Suspects(diagnosis) => Some(diagnosis),
             _ => None,
-        };
-        let rankings = self.versions_of(EvidenceKind::Suspects).filter_map(ranking);
-        rankings.min_by_key(|ranking| ranking.culprit().is_none())
+        })
     }
 
     fn versions_of(&self, kind: EvidenceKind) -> impl Iterator<Item = u64> {

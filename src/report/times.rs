@@ -56,9 +56,8 @@ impl Stage {
 
 /// Unset without alerts: files that are opened today may be from last year.
 pub(super) fn began(history: &History) -> Option<Moment> {
-    let alerted = history.incident.lead_alert().map(|_| history.incident.started_at())?;
-    let diagnosis = history.diagnosis().filter(|found| found.culprit().is_some());
-    Some(match diagnosis.and_then(|found| found.onset) {
+    let alerted = history.alerted_at()?;
+    Some(match history.onset() {
         Some(onset) if onset < alerted => (onset, "the onset in the telemetry"),
         _ => (alerted, "the first alert's own start"),
     })

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use futures::future::join_all;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ const MAX_RESULT_BYTES: usize = 64 << 10;
 
 type Values = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
     pub name: SafeText,
@@ -41,7 +42,7 @@ pub struct Read {
     timeout: Option<Period>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct When {
     labels: Labels,

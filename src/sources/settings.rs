@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::remote::{elasticsearch, jaeger, loki, tempo};
@@ -14,7 +15,7 @@ use crate::evidence::topology::Catalog;
 use crate::evidence::traces::TraceSettings;
 use crate::text::{Pattern, Period};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EvidenceSettings {
     /// How long before its alert a fault is taken to have begun.
@@ -26,7 +27,7 @@ pub struct EvidenceSettings {
     collapse_sidecars: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum LogSource {
     File(local::Settings),
@@ -35,7 +36,7 @@ pub enum LogSource {
     OpenSearch(elasticsearch::Settings),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum TraceSource {
     File(local::Settings),
@@ -43,7 +44,7 @@ pub enum TraceSource {
     Tempo(tempo::Settings),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum MetricSource {
     File(local::Settings),

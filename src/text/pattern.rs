@@ -3,11 +3,13 @@
 use std::ops::Deref;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Compiled as it is read, so that a mistake is reported with its line.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Pattern(Regex);
 
 impl TryFrom<String> for Pattern {

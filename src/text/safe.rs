@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::fmt::{self, Write};
 use std::ops::Deref;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -12,8 +13,11 @@ use unicode_width::UnicodeWidthStr;
 ///
 /// They are shown rather than dropped, since their presence can be the clue. Deserialising makes
 /// text safe too, so a journal or a server cannot smuggle any in.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(from = "String")]
+#[schemars(with = "String")]
 pub struct SafeText(String);
 
 /// Whether a terminal would act on this character, or a reader would not see it.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::command::{COMMANDS, Command, Entry, Scope};
@@ -34,8 +35,9 @@ pub struct Key {
 }
 
 /// For each entry of the command table, its keys.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<String, String>")]
+#[schemars(with = "BTreeMap<String, String>")]
 pub struct Keymap(Vec<Vec<Key>>);
 
 impl Key {

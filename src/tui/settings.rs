@@ -4,12 +4,13 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::keymap::Keymap;
 use super::theme::{Colours, Theme};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// A built-in theme, or a file in `themes/` beside the settings file.
@@ -28,8 +29,9 @@ pub struct Settings {
 }
 
 /// `utc`, `local`, or a name such as `Europe/Berlin`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Zone(TimeZone);
 
 #[derive(Clone, Debug)]

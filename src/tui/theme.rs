@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use ratatui::style::{Color, Modifier, Style};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::sources::input;
@@ -39,7 +40,7 @@ pub enum Tone {
 }
 
 /// How many colours the terminal shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum Colours {
     #[serde(rename = "none")]
     None,

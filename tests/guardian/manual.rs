@@ -1,4 +1,4 @@
-//! What guardian says about itself: help, man pages, and the config examples in its documents.
+//! What guardian says about itself: help, man pages and the config's schema.
 
 use std::fs;
 use std::path::Path;
@@ -29,4 +29,10 @@ fn every_man_page_renders() {
     holds(render(&sandbox.path().join("man1/guardian-action-approve.1")), "--digest");
     let first = render(&sandbox.write("guardian.1", sandbox.run(&["man"]).text()));
     holds(first, "guardian-postmortem(1)");
+}
+
+#[test]
+fn the_schema_is_printed() {
+    let schema = Sandbox::new().run(&["schema"]).json();
+    assert_eq!(schema["properties"]["allow"]["type"], "array");
 }

@@ -3,8 +3,8 @@
 use crate::incident::{ActionState, Approval, Arguments, Call, Verdict};
 use crate::report::document::{Block, Line, Style};
 use crate::report::facts::{ActionReport, Postmortem};
-use crate::report::times::spell;
 use crate::text::SafeText;
+use crate::text::human::millis;
 
 const RESULT_BYTES: usize = 1000;
 
@@ -78,7 +78,7 @@ fn outcome(report: &Postmortem, action: &ActionReport) -> Line {
     let detail = match (&action.settled_by, action.started_at.zip(action.finished_at)) {
         (Some(by), _) => format!(", as {by} found after the call had left it unknown"),
         (None, Some((start, end))) => {
-            let took = spell(end.duration_since(start).as_secs_f64());
+            let took = millis(end.duration_since(start).as_millis() as f64);
             format!(" at {}, after {took}", report.clock(end))
         }
         (None, None) => String::new(),

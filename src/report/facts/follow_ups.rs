@@ -47,7 +47,10 @@ fn of_action(history: &History, action: &Action) -> Option<String> {
                 .into()
         }
         (_, Some(Verdict::NotRecovered | Verdict::Regressed)) => {
-            format!("Decide whether to undo {name}, which did not end the incident.")
+            let undo = if action.undo_call().is_ok() { ", and whether to undo it" } else { "" };
+            format!(
+                "Decide whether {name} should be tried next time{undo}: it did not end the incident."
+            )
         }
         (_, Some(Verdict::Inconclusive)) => {
             format!(

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::evidence::metrics::{Figure, MetricRow, Trend, Unit};
-use crate::incident::{Evidence, EvidenceId, EvidenceSlot, Incident, Severity};
+use crate::evidence::metrics::{Figure, MetricRow, Standard, Trend, Unit};
+use crate::incident::{Evidence, EvidenceId, EvidenceSlot, Severity};
 use crate::report::History;
 use crate::text::SafeText;
 
@@ -27,6 +27,7 @@ pub struct AlertGroup {
     pub name: SafeText,
     pub service: SafeText,
     pub severity: Severity,
+    /// Of firings.
     pub count: usize,
     pub started_at: Timestamp,
     /// Unset while any of them fires.
@@ -68,26 +69,27 @@ impl Impact {
         let metrics_left_out = metrics.len().saturating_sub(MOST_METRICS);
         metrics.truncate(MOST_METRICS);
         let services = incident.services.iter().cloned().collect();
-        Self { services, alerts: alert_groups(incident), metrics, metrics_left_out }
+        Self { services, alerts: alert_groups(history), metrics, metrics_left_out }
     }
 }
 
-fn alert_groups(incident: &Incident) -> Vec<AlertGroup> {
+fn alert_groups(history: &History) -> Vec<AlertGroup> {
     let mut groups = BTreeMap::new();
-    for tracked in incident.alerts.values() {
-        let alert = &tracked.alert;
+    for alert in history.firings() {
+        let resolved_at =
+            history.incident.alerts.get(&alert.fingerprint).and_then(|t| t.resolved_at);
         let group = groups.entry((&alert.service, &alert.content.name)).or_insert(AlertGroup {
             name: alert.content.name.clone(),
             service: alert.service.clone(),
             severity: alert.severity,
             count: 0,
             started_at: alert.started_at,
-            resolved_at: tracked.resolved_at,
+            resolved_at,
         });
         group.count += 1;
         group.severity = group.severity.min(alert.severity);
         group.started_at = group.started_at.min(alert.started_at);
-        group.resolved_at = group.resolved_at.zip(tracked.resolved_at).map(|(a, b)| a.max(b));
+        group.resolved_at = group.resolved_at.zip(resolved_at).map(|(a, b)| a.max(b));
     }
     let mut groups = Vec::from_iter(groups.into_values());
     groups.sort_by_key(|group| (group.severity, group.started_at));
@@ -106,8 +108,8 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         let rows = tables.iter().flat_map(|table| &table.rows);
         let rows: Vec<_> =
             rows.filter(|row| (&row.name, row.unit) == (&last.name, last.unit)).collect();
-        let notable = rows.iter().find(|row| row.figures.is_notable)?;
-        let (before, after) = (&notable.figures.baseline, &notable.figures.change);
+        let notable = rows.iter().find(|row| is_harmed(row))?;
+        let before = &notable.figures.baseline;
         let mut points = joined(rows.iter().map(|row| &row.trend));
         if !last.trend.compares_with_yesterday {
             // A later fetch may take part of the incident for its baseline.
@@ -116,7 +118,7 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         let readings = rows.iter().flat_map(|row| [row.figures.now.value, row.figures.peak.value]);
         let since_onset = points.iter().filter(|point| point.at >= latest.window.onset);
         let readings = readings.chain(since_onset.map(|point| point.value)).flatten();
-        let fell = after.value.is_some_and(|change| change < 0.0);
+        let fell = has_fallen(notable);
         Some(MetricImpact {
             evidence: slot.id,
             service: latest.service.clone(),
@@ -130,6 +132,16 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         })
     };
     latest.rows.iter().filter_map(impact).collect()
+}
+
+fn has_fallen(row: &MetricRow) -> bool {
+    row.figures.change.value.is_some_and(|change| change < 0.0)
+}
+
+/// Requests that fail fast lower the latency, and that is no harm of its own.
+fn is_harmed(row: &MetricRow) -> bool {
+    row.figures.is_notable
+        && (!has_fallen(row) || row.standard.is_none_or(|s| s == Standard::Requests))
 }
 
 /// One curve from several fetches. Where they overlap, the later one knows better.

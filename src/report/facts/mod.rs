@@ -134,7 +134,8 @@ fn drafter(plan: &Plan) -> Option<SafeText> {
 
 fn summary(history: &History, times: &Times) -> Vec<String> {
     let incident = &history.incident;
-    let when = incident.started_at().strftime("%-d %B %Y at %H:%M UTC");
+    let when =
+        history.alerted_at().unwrap_or(incident.opened_at).strftime("%-d %B %Y at %H:%M UTC");
     let services = Vec::from_iter(incident.services.iter().map(SafeText::as_str));
     let place = match services[..] {
         [one, other] => format!("{one} and {other}"),

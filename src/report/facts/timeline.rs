@@ -142,8 +142,6 @@ fn from_evidence(history: &History) -> Vec<Entry> {
     let changes = diagnosis.changes.iter().take(MOST_CHANGES).map(|tied| {
         found(tied.change.at, tied.text.clone(), tied.is_candidate.then_some(Landmark::Change))
     });
-    let onset = diagnosis.onset.zip(diagnosis.culprit()).map(|(onset, suspect)| {
-        found(onset, format!("the telemetry of {} began to change", suspect.service).into(), None)
-    });
+    let onset = history.onset().map(|at| found(at, "the telemetry began to change".into(), None));
     changes.chain(onset).collect()
 }

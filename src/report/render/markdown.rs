@@ -72,7 +72,7 @@ fn opening(text: &Line) -> String {
     let rest = &text[digits..];
     let is_numbered =
         rest.starts_with(['.', ')']) && rest[1..].chars().next().is_none_or(|c| c == ' ');
-    if (digits > 0 && is_numbered) || text.starts_with(['-', '+']) {
+    if (digits > 0 && is_numbered) || text.starts_with(['-', '+', '>']) {
         text.insert(digits, '\\');
     }
     text
@@ -113,7 +113,7 @@ fn word(word: &str) -> String {
         let is_markup = match character {
             '_' => !(is_letter(at.checked_sub(1)) && is_letter(Some(at + 1))),
             '#' => !is_letter(Some(at + 1)),
-            other => r"\`*[]<>~&$".contains(other),
+            other => r"\`*[]<~&$".contains(other),
         };
         escaped.extend(is_markup.then_some('\\').into_iter().chain([character]));
     }

@@ -45,6 +45,17 @@ fn a_relapse_or_a_new_alert_takes_a_recovery_back() {
 }
 
 #[test]
+fn an_alert_that_fires_again_keeps_its_first_start() {
+    let mut story = Story::alerted("x");
+    story.add(60, "engine", json!({"kind": "alerts_resolved", "fingerprints": ["a"]}));
+    story.fire(200, "a");
+    let facts = facts(&story);
+    let alert = &facts["impact"]["alerts"][0];
+    assert_eq!([&facts["began_at"], &alert["started_at"]], [&json!(at(-30)); 2]);
+    assert_eq!((&alert["count"], &alert["resolved_at"]), (&json!(2), &Value::Null));
+}
+
+#[test]
 fn the_cause_and_its_evidence_come_from_the_plan_that_worked() {
     let mut story = Story::two_fixes("x");
     story.plan(600, 3, "nothing");

@@ -6,7 +6,8 @@ use regex::Regex;
 use super::story::Story;
 use crate::report::{Format, Integrity, Postmortem};
 
-const HOSTILE: [&str; 16] = [
+const HOSTILE: [&str; 17] = [
+    "> quoted",
     "<script>alert(1)</script><img src=x onerror=alert(1)>",
     "\"></title></style></svg><h1 onclick='x'>",
     "![leak](http://127.0.0.1:1/p) [click](javascript:x) <http://127.0.0.1:1>",

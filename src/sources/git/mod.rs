@@ -12,6 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use futures::future::join_all;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 
@@ -32,7 +33,7 @@ const MOST_PLACES: usize = 4;
 const LINES_AROUND: usize = 5;
 const LONGEST_LINE: usize = 200;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RepositorySettings {
     /// Without it, the repository is every service's.

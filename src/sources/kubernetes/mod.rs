@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use futures::future::{join, join_all};
 use kube::api::ListParams;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -23,7 +24,7 @@ use crate::text::{Period, SafeText};
 /// The pods that are described one by one, and whose logs are read. The unhealthy come first.
 const MOST_PODS: usize = 5;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KubernetesSettings {
     /// Without it, `KUBECONFIG` or `~/.kube/config`.

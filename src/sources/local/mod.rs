@@ -18,6 +18,7 @@ use anyhow::{Context, ensure};
 use glob::Pattern;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::given::Given;
@@ -29,7 +30,7 @@ use crate::config::Config;
 use crate::policy::template;
 use crate::text::{Period, human};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,
@@ -37,6 +38,7 @@ pub struct Settings {
     path: String,
     /// The zone of times that name none.
     #[serde(default = "utc", deserialize_with = "jiff::fmt::serde::tz::required::deserialize")]
+    #[schemars(with = "String")]
     timezone: TimeZone,
     timeout: Option<Period>,
 }

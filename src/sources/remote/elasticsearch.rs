@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -38,7 +39,7 @@ const NOISE: &str = "@version agent ecs elastic_agent input data_stream event.or
     log.file kubernetes.annotations kubernetes.node.labels kubernetes.namespace_labels host.ip \
     host.mac host.os observed_timestamp observedTimestamp";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::ensure;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::deadline::Deadline;
@@ -20,7 +21,7 @@ use crate::text::{Period, human};
 
 type Tags = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lines::{Line, LineStore, Narrowing, Page, PageRequest, Paged, Queries, identity};
@@ -25,7 +26,7 @@ const USUAL_ERRORS: [&str; 2] = [
 /// Loki's bookkeeping, which differs from line to line.
 const NOISE: [&str; 4] = ["observed_timestamp", "flags", "span_id", "__stream_shard__"];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,

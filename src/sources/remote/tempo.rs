@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
@@ -22,7 +23,7 @@ const USUAL_QUERY: &str = r#"{ resource.service.name = "{service}" }"#;
 const USUAL_ERRORS: &str = "{ status = error }";
 const FETCHES_AT_ONCE: usize = 12;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,

@@ -11,6 +11,7 @@ use anyhow::{Context, bail, ensure};
 use futures::future::{OptionFuture, join, join_all};
 use jiff::Timestamp;
 use reqwest::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::quoting;
@@ -28,7 +29,7 @@ const DAY: Period = Period::minutes(24 * 60);
 const STEPS: i64 = 120;
 const MOST_SERIES: usize = 2000;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     name: Option<String>,
