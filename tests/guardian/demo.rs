@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::support::model::{KEY, Model, Turn};
 use crate::support::served::Served;
 use crate::support::{Sandbox, holds};
 
@@ -79,6 +80,36 @@ fn a_missing_column_is_added_and_the_shop_recovers() {
     let replayed = sandbox.run(&["replay", "latest", "--json"]).json_lines();
     assert!(replayed.iter().any(|event| event["kind"] == "action_verified"));
     assert_eq!(sandbox.run(&["incidents", "--json"]).json(), json!([]));
+}
+
+#[test]
+fn the_model_of_the_user_s_config_plans_from_the_shop_s_evidence() {
+    let model = Model::start(|asked| {
+        Turn::json(match asked.is_review() {
+            true => json!({"reason": "The release is new.", "verdict": "agree"}),
+            false => json!({
+                "hypotheses": [],
+                "summary": "Go back to the last release.",
+                "look_at": [],
+                "actions": [{
+                    "tool": "shop.rollback",
+                    "arguments": {"service": "checkout"},
+                    "reason": "It came with the errors.",
+                    "expected_outcome": "Orders are stored.",
+                    "how_to_verify": "Errors stop.",
+                    "depends_on": [],
+                }],
+            }),
+        })
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write("guardian.toml", model.as_gemini());
+    sandbox.write("model.key", KEY);
+    let demo = Served::demo(&sandbox, "missing-column");
+    assert_eq!(demo.event("plan_proposed", |_| true)["plan"]["planner"]["kind"], "model");
+    holds(&model.asked()[0].text, "has no column named email");
+    approve(&demo, 1, "shop.rollback");
+    demo.verdict(1, "recovered");
 }
 
 #[test]

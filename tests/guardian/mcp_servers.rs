@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::support::daemon::{Daemon, free_ports, output_of};
 use crate::support::kubernetes::Cluster;
 use crate::support::mcp::McpClient;
+use crate::support::presets::{BASE, preset};
+use crate::support::served::Served;
 use crate::support::{Sandbox, holds};
 
 const CHECKOUT: &str = "deployment/checkout";
@@ -182,8 +184,17 @@ fn a_silence_with_an_expiry_reaches_a_real_alertmanager() {
     holds(server.call("silence", &silence(json!({}), 30)).unwrap_err(), "at least one label");
     holds(server.call("silence", &silence(cart.clone(), 0)).unwrap_err(), "give from 1 to");
     let arguments = silence(cart, 30);
-    holds(&server.review("silence", &arguments).unwrap()["diff"], "1 firing alert silenced for 30");
-    server.call("silence", &arguments).unwrap();
+    let settings = preset("alertmanager", &[("alertmanager_url", &url)]);
+    sandbox.write("guardian.toml", format!("{BASE}{settings}"));
+    let served = Served::start(&sandbox);
+    served.alert(&json!({"service": "cart", "name": "Noisy"}));
+    let everything =
+        served.propose("alertmanager.silence", &silence(json!({"service": "cart"}), 30));
+    assert_eq!(everything["state"], "blocked");
+    let action = served.propose("alertmanager.silence", &arguments);
+    holds(&action["review"]["diff"], "1 firing alert silenced for 30");
+    served.approve(&action);
+    served.action(2, "succeeded");
 
     let list = |words| serde_json::from_str::<Vec<Value>>(&output_of(&mut amtool(words))).unwrap();
     let [made] = list("silence query --output=json").try_into().unwrap();
