@@ -30,11 +30,9 @@ pub enum Scenario {
 }
 
 /// What a planner should conclude.
-#[derive(Clone, Copy, Debug, Serialize)]
 pub struct Answer {
     /// Unset when no service is at fault.
     pub service: Option<&'static str>,
-    pub cause: &'static str,
     /// The tools that end the incident for good. Empty when the right plan is to do nothing.
     pub fixes: &'static [&'static str],
 }
@@ -44,24 +42,15 @@ impl Scenario {
         match self {
             Self::MissingColumn => Answer {
                 service: Some(Service::Checkout.name()),
-                cause: "the new release writes orders.email, and its migration was not run",
                 fixes: &["shop.migrate", "shop.rollback"],
             },
-            Self::SlowDependency => Answer {
-                service: Some(Service::Payments.name()),
-                cause: "the primary card provider became slow",
-                fixes: &["shop.switch_provider"],
-            },
-            Self::CrashLoop => Answer {
-                service: Some(Service::Inventory.name()),
-                cause: "the new release never evicts from its cache, and runs out of memory",
-                fixes: &["shop.rollback"],
-            },
-            Self::FalseAlarm => Answer {
-                service: None,
-                cause: "a newsletter brought more visitors, and all of them are served",
-                fixes: &[],
-            },
+            Self::SlowDependency => {
+                Answer { service: Some(Service::Payments.name()), fixes: &["shop.switch_provider"] }
+            }
+            Self::CrashLoop => {
+                Answer { service: Some(Service::Inventory.name()), fixes: &["shop.rollback"] }
+            }
+            Self::FalseAlarm => Answer { service: None, fixes: &[] },
         }
     }
 

@@ -4,11 +4,12 @@ import logging
 import subprocess
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 
 def execute(url: str, statement: str) -> None:
-    result = subprocess.run(["psql", "-Xq", url, "-c", statement], capture_output=True, text=True)
+    command = ["psql", "-Xq", url, "-c", statement]
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode:
         raise RuntimeError(result.stderr.splitlines()[0])
 
@@ -27,9 +28,9 @@ def main(url: str) -> None:
             try:
                 save_order(url)
             except RuntimeError:
-                logging.exception("an order was not saved")
+                logging.getLogger("orders").exception("an order was not saved")
                 failed = 1
-            print(datetime.now(timezone.utc).isoformat(), failed, sep=",", file=figures)
+            print(datetime.now(UTC).isoformat(), failed, sep=",", file=figures)
             time.sleep(0.3)
 
 

@@ -118,7 +118,8 @@ impl<'a> Served<'a> {
     #[track_caller]
     pub fn evidence(&self, name: &str) -> String {
         let gathered = self.event("evidence_gathered", |event| {
-            event["slot"]["source"] == name || event["slot"]["kind"] == name
+            let slot = &event["slot"];
+            (slot["source"] == name || slot["kind"] == name) && !slot["seq"].is_null()
         });
         let rows = self.run(&["journal", "export", "latest"]).json_lines();
         let row = rows.iter().find(|row| row["seq"] == gathered["seq"]).unwrap();
