@@ -3,6 +3,7 @@
 mod demo;
 mod diagnosis;
 mod picture;
+mod gathering;
 mod planning;
 mod recording;
 mod screen;
@@ -47,6 +48,8 @@ enum Figure {
     Picture,
     /// The screen: first frame, idle cost, frame and seek times, and keys during a storm
     Screen(screen::Parts),
+    /// Time from an alert to each source's answer, and the cost of following a long log file
+    Gathering,
     /// Alerts stored a second in a storm, beside Alertmanager
     Storm(storm::Storm),
     /// Size of a planning request, and guardian's own time around the model
@@ -72,6 +75,7 @@ fn main() -> anyhow::Result<()> {
         Figure::DiagnosisGrowth => diagnosis::growth(&binary),
         Figure::Picture => picture::print(&binary),
         Figure::Screen(parts) => screen::run(&binary, parts),
+        Figure::Gathering => gathering::timings(&binary),
         Figure::Storm(arguments) => storm::intake(&binary, &arguments),
         Figure::Planning => planning::own_time(&binary),
         Figure::Search { incidents } => planning::search(&binary, incidents),
