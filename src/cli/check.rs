@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use clap::Args;
+use futures::StreamExt;
 use futures::future::{join, join4};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -15,7 +16,7 @@ use crate::alerts;
 use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::health::Health;
-use crate::incident::{Evidence, ToolDefinition};
+use crate::incident::{Evidence, Finding, ToolDefinition};
 use crate::mcp::Servers;
 use crate::planner::Planners;
 use crate::policy::Rule;
@@ -162,9 +163,9 @@ async fn trial(sources: &Sources, Arguments { service, label }: Arguments) -> Ve
         Inquiry { service: service.into(), services: Vec::new(), labels, started_at: now, now };
     let (sender, mut receiver) = mpsc::channel(8);
     let findings = futures::stream::poll_fn(|context| receiver.poll_recv(context));
-    let (_, mut findings): (_, Vec<_>) =
-        join(sources.gather(&inquiry, sender), futures::StreamExt::collect(findings)).await;
-    findings.sort_by_key(|finding: &crate::incident::Finding| finding.kind);
+    let (_, mut findings): (_, Vec<Finding>) =
+        join(sources.gather(&inquiry, sender), findings.collect()).await;
+    findings.sort_by_key(|finding| finding.kind);
     let checked = findings.into_iter().map(|finding| {
         let headline = finding.evidence.as_ref().map(Evidence::headline).unwrap_or_default();
         let result = match finding.problem {

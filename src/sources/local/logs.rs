@@ -28,6 +28,7 @@ impl LogFiles {
         let (place, query) = (self.place.clone(), self.place.pattern(subject)?);
         let is_narrowed = options.filter.is_some() || options.trace_id.is_some();
         let key = format!("{query} {:?} {:?}", options.since, options.onset);
+        let since = options.since.filter(|_| !is_narrowed);
         // The same compactor takes the lines of later refreshes, so it has no end.
         let options = LogOptions { zone: self.zone.clone(), until: None, ..options };
         let work = move |state: &mut Option<(Tails, LogSummary)>| {
@@ -44,6 +45,9 @@ impl LogFiles {
             }
             if has_changed {
                 *summary = tails.compactor.summary();
+            }
+            if let Some(since) = since.filter(|_| summary.records == 0 && !paths.is_empty()) {
+                gaps.push(format!("no line is from {since:.0} or later; is `timezone` right?"));
             }
             Ok(Fetched { data: summary.clone(), query, gaps })
         };

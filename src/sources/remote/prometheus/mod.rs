@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use super::quoting;
 use crate::config::Config;
-use crate::evidence::metrics::{Labels, Point, Series, Standard};
+use crate::evidence::metrics::{Labels, Point, Series, Standard, merge};
 use crate::sources::http::{self, Address, Auth, Endpoint};
 use crate::sources::store::{
     Depth, Fetched, MetricStore, Pending, Source, Store, Subject, USUAL_TIMEOUT, before,
@@ -172,7 +172,7 @@ impl Prometheus {
         let yesterday = yesterday
             .iter()
             .map(|curve| Series { yesterday: curve.points().collect(), ..series(curve) });
-        Ok(Fetched { data: crate::evidence::metrics::merge(today.chain(yesterday)), query, gaps })
+        Ok(Fetched { data: merge(today.chain(yesterday)), query, gaps })
     }
 
     /// The usual queries' rows share `code` and `instance`, whichever names the store has for them.
