@@ -2,8 +2,8 @@
 
 mod demo;
 mod diagnosis;
-mod picture;
 mod gathering;
+mod picture;
 mod planning;
 mod recording;
 mod screen;
