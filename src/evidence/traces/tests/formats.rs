@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::evidence::traces::read::Spans;
 
 const HEX: &str = "00a55609c3cde49649cd77d1f9dcd936";
 
