@@ -1,11 +1,13 @@
 //! Tests that drive the built binary as a user does. They share one test binary to link once.
 #![cfg(test)]
 
+mod connecting;
 mod crashes;
 mod demo;
 mod diagnose;
 mod engine;
 mod eval;
+mod evidence;
 mod evidence_server;
 mod journal;
 mod manual;
