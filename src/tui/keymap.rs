@@ -49,10 +49,6 @@ impl Key {
         Self { code: KeyCode::Char(letter), control: true }
     }
 
-    pub const fn plain(code: KeyCode) -> Self {
-        Self { code, control: false }
-    }
-
     pub fn character(self) -> Option<char> {
         self.code.as_char().filter(|_| !self.control)
     }

@@ -14,6 +14,7 @@ use super::moment::Moment;
 use super::page::{Page, Pane};
 use super::player::{Chain, Player};
 use super::settings::Look;
+use super::sheet::Row;
 use super::shelf::Shelf;
 use super::theme::Tone;
 use super::viewport::{Cursor, Viewport};
@@ -208,10 +209,11 @@ impl App {
         }
     }
 
-    /// After a decision, the plan's cursor goes back to whatever needs a person next.
-    pub fn release_plan_cursor(&mut self) {
+    /// Selects an action in the plan. With none, the cursor goes to whatever needs a person next.
+    pub fn select_action(&mut self, number: Option<u32>) {
+        let cursor = number.map(|number| Cursor::on(Row::default().keyed(number).key));
         let plan = self.panes.iter_mut().filter(|pane| pane.page == Page::Pane(Pane::Plan));
-        plan.for_each(|pane| pane.cursor = Cursor::default());
+        plan.for_each(|pane| pane.cursor = cursor.unwrap_or_default());
     }
 
     /// What to press for a command.

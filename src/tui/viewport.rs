@@ -39,6 +39,11 @@ impl Viewport {
 }
 
 impl Cursor {
+    /// On the row with this key, wherever that is.
+    pub fn on(key: Option<u64>) -> Self {
+        Self { key, is_placed: true, ..Self::default() }
+    }
+
     pub fn is_placed(self) -> bool {
         self.is_placed
     }

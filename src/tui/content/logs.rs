@@ -33,7 +33,7 @@ pub(super) fn patterns<'a>(scene: Scene<'a>, seq: u64, summary: &'a LogSummary) 
     let kept =
         |pattern: &LogPattern| filter.is_none_or(|filter| filter.matches_pattern(summary, pattern));
     let mut sheet = listing(scene, seq, summary, kept);
-    if scene.height >= ROOM_FOR_HISTOGRAM {
+    if scene.height >= ROOM_FOR_HISTOGRAM && summary.timeline.is_empty() {
         sheet.head.splice(0..0, overview(scene, summary));
     }
     if sheet.len == 0 {

@@ -128,7 +128,7 @@ impl Prompt {
                 return Next::Close;
             }
             Purpose::Reject(action) => {
-                app.release_plan_cursor();
+                app.select_action(None);
                 Intent::Reject { action, reason: text }
             }
             Purpose::Words(..) if text.trim().is_empty() => return Next::Close,

@@ -114,7 +114,7 @@ impl Review {
             target: self.needs_target().then(|| self.typed.text().trim().to_owned()),
             seen: Some(app.board.seq(self.id.incident)),
         });
-        app.release_plan_cursor();
+        app.select_action(None);
         Next::Close
     }
 

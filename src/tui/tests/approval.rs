@@ -138,6 +138,18 @@ fn an_edit_is_checked_compared_and_kept_through_expiry_and_refusal() {
 }
 
 #[test]
+fn an_action_proposed_by_hand_is_the_next_to_be_reviewed() {
+    let mut screen = Screen::live(planned("medium"));
+    screen.write(":run kubernetes.scale {}");
+    screen.press("enter ctrl-s enter");
+    let (intent, known) = (screen.submitted()[0].clone(), screen.story.records.len());
+    screen.story.propose(20, 4, 1, "kubernetes.scale");
+    let events = screen.story.records[known..].to_vec();
+    screen.send(Message::Submitted(intent, Ok(Receipt { events })));
+    shows(&screen.press("a"), "Approve INC-7 action 4");
+}
+
+#[test]
 fn a_blocked_command_can_be_copied_but_not_reviewed() {
     let mut screen = Screen::live(planned("medium"));
     shows(&screen.press("j j a"), "#3 is blocked");

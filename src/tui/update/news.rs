@@ -115,6 +115,12 @@ impl App {
             Ok(receipt) => receipt,
             Err(error) => return self.complain(error),
         };
+        // The answer can outrun the feed.
+        receipt.events.iter().for_each(|record| self.fold(record));
+        if let Some(proposed) = receipt.proposed().filter(|id| Some(id.incident) == self.current) {
+            self.move_focus(Pane::Plan);
+            self.select_action(Some(proposed.number));
+        }
         let review = self.key(Act::Review);
         match (intent, receipt.proposed()) {
             (Intent::Edit { action, .. }, _) => {
