@@ -17,8 +17,9 @@ use crate::text::SafeText;
 const CANDIDATES: usize = 30;
 const RERANKED: usize = 10;
 const BEST: usize = 3;
-/// The usual constant of reciprocal rank fusion.
-const FUSION_OFFSET: f64 = 60.0;
+/// With fusion's usual 60, anything that is far down both lists would beat either's winner, and
+/// only three results are kept.
+const FUSION_OFFSET: f64 = 1.0;
 const EMBEDDING_BATCH: usize = 16;
 /// A passage that shares few words with an incident resembles it only from this cosine up.
 const SIMILAR: f32 = 0.7;
@@ -50,7 +51,7 @@ impl Knowledge {
             let texts: Vec<_> =
                 passages.iter().take(RERANKED).map(Passage::searched_text).collect();
             match reranker.rerank(&query, &texts).await {
-                Ok(order) => passages = reordered(passages, &order),
+                Ok(order) => passages = reordered(&passages, order),
                 Err(error) => notices.push(format!("search results were not reranked: {error:#}")),
             }
         }
@@ -168,24 +169,21 @@ fn shares_enough(terms: &[String], passage: &Passage) -> bool {
     }
 }
 
-fn fuse(rankings: [Vec<PassageId>; 2]) -> Vec<PassageId> {
-    let mut scores = BTreeMap::<PassageId, f64>::new();
-    for ranking in rankings {
-        for (rank, id) in (1..).zip(ranking) {
-            *scores.entry(id).or_default() += 1.0 / (FUSION_OFFSET + f64::from(rank));
-        }
+/// Reciprocal rank fusion. The first ranking wins ties.
+fn fuse<T: Copy + Ord>(rankings: [Vec<T>; 2]) -> Vec<T> {
+    let (mut scores, mut fused) = (BTreeMap::<T, f64>::new(), Vec::new());
+    for (rank, item) in rankings.into_iter().flat_map(|ranking| (1..).zip(ranking)) {
+        fused.extend((!scores.contains_key(&item)).then_some(item));
+        *scores.entry(item).or_default() += 1.0 / (FUSION_OFFSET + f64::from(rank));
     }
-    let mut ids: Vec<_> = scores.keys().rev().copied().collect();
-    ids.sort_by(|a, b| scores[b].total_cmp(&scores[a]));
-    ids
+    fused.sort_by(|a, b| scores[b].total_cmp(&scores[a]));
+    fused
 }
 
-/// Whatever the reranker leaves out keeps its order, after the rest.
-fn reordered(passages: Vec<Passage>, order: &[usize]) -> Vec<Passage> {
-    let mut placed: Vec<_> = passages.into_iter().enumerate().collect();
-    placed
-        .sort_by_key(|(at, _)| order.iter().position(|chosen| chosen == at).unwrap_or(usize::MAX));
-    placed.into_iter().map(|(_, passage)| passage).collect()
+/// The reranker gets a vote and not the last word, since few were trained on logs.
+fn reordered(passages: &[Passage], reranked: Vec<usize>) -> Vec<Passage> {
+    let order = fuse([reranked, (0..passages.len()).collect()]);
+    order.into_iter().filter_map(|place| passages.get(place).cloned()).collect()
 }
 
 #[cfg(test)]
@@ -193,8 +191,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_both_rankings_hold_beats_either_winner() {
-        assert_eq!(fuse([vec![1, 2, 3], vec![4, 3]]), [3, 4, 1, 2]);
+    fn what_is_high_in_both_rankings_wins_but_not_what_is_low_in_both() {
+        assert_eq!(fuse([vec![1, 2], vec![3, 2]]), [2, 1, 3]);
+        assert_eq!(fuse([vec![1, 2, 3, 9], vec![4, 5, 6, 9]])[..3], [1, 4, 9]);
         assert_eq!(fuse([vec![2, 3, 1], vec![]]), [2, 3, 1]);
     }
 }

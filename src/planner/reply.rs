@@ -61,7 +61,10 @@ struct Action {
 
 /// An error is worded for the model, which gets one chance to repair it.
 pub fn plan(reply: &str) -> Result<Draft, String> {
-    let plan: Plan = json_in(reply)?;
+    let mut plan: Plan = json_in(reply)?;
+    // Small models copy the empty strings of the example.
+    plan.hypotheses.retain(|guess| !guess.cause.trim().is_empty());
+    plan.look_at.retain(|lead| !lead.trim().is_empty());
     if plan.summary.trim().is_empty() {
         return Err("the summary is empty".into());
     }
@@ -113,8 +116,13 @@ fn short(text: &SafeText) -> SafeText {
 
 impl Guess {
     fn read(self) -> Hypothesis {
-        let claims =
-            |all: Vec<Statement>| all.into_iter().take(MAX_LINES).map(Statement::read).collect();
+        let claims = |all: Vec<Statement>| {
+            all.into_iter()
+                .filter(|one| !one.claim.trim().is_empty())
+                .take(MAX_LINES)
+                .map(Statement::read)
+                .collect()
+        };
         Hypothesis {
             cause: short(&self.cause),
             service: self.service.filter(|name| !name.is_empty()).map(|name| name.cut(100)),
@@ -180,6 +188,14 @@ mod tests {
             assert_eq!(draft.text.summary, "Use ``` and }");
             assert_eq!(Value::from(draft.steps[0].call.args.clone()).to_string(), r#"{"n":1}"#);
         }
+    }
+
+    #[test]
+    fn empty_causes_and_claims_count_for_nothing() {
+        let guess = |cause| serde_json::json!({"cause": cause, "confidence": "high", "evidence_for": [{"claim": "", "citations": ["e1"]}]});
+        let reply = serde_json::json!({"summary": "x", "hypotheses": [guess(""), guess("y")], "actions": []});
+        let hypotheses = plan(&reply.to_string()).unwrap().text.hypotheses;
+        assert!(hypotheses.len() == 1 && hypotheses[0].supporting.is_empty());
     }
 
     #[test]

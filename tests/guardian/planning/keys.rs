@@ -79,11 +79,8 @@ fn a_key_that_is_stored_while_the_engine_runs_is_used_for_the_next_plan() {
     assert_eq!(plan(&served, 2)["planner"]["model"], "gemini-4-hydrogen-001");
 }
 
-fn get(served: &Served, route: &str) -> Value {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let request =
-        client.get(format!("{}/v1/{route}", served.url)).bearer_auth(served.owner_token());
-    block_on(async { request.send().await?.error_for_status()?.json().await }).unwrap()
+fn get_json(served: &Served, route: &str) -> Value {
+    block_on(get(served, route).json()).unwrap()
 }
 
 #[test]
@@ -94,8 +91,8 @@ fn nothing_is_sent_to_an_unnamed_model_until_a_person_agrees_and_the_preview_is_
     holds(&plan(&served, 1)["content"]["notices"], "agree on screen");
     served.run(&["incident", "ask", "latest", "Why is the pool exhausted?"]).text();
     holds(&served.event("question_answered", |_| true)["content"], "See runbook pool");
-    holds(&get(&served, "status")["consent_question"], "may be read by people");
-    let preview = get(&served, "incidents/INC-1/prompt").as_str().unwrap().to_owned();
+    holds(&get_json(&served, "status")["consent_question"], "may be read by people");
+    let preview = get_json(&served, "incidents/INC-1/prompt").as_str().unwrap().to_owned();
     holds(&preview, "Nothing is sent until you agree");
     assert!(model.asked().is_empty() && !preview.contains(KEY));
 
@@ -116,7 +113,7 @@ fn nothing_is_sent_to_an_unnamed_model_until_a_person_agrees_and_the_preview_is_
 
     drop(served);
     let served = Served::start(&scene.sandbox);
-    assert!(get(&served, "status")["consent_question"].is_null());
+    assert!(get_json(&served, "status")["consent_question"].is_null());
 }
 
 #[test]

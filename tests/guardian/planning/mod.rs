@@ -25,12 +25,14 @@ const RULES: &str = r#"
 [[logs]]
 kind = "file"
 path = "logs/{service}/*.log"
+timeout = "3m"
 
 [[reads]]
 name = "pool settings"
 tool = "ops.settings"
 args = { pool = "{pool}" }
 parameters.pool = "^[a-z]+$"
+timeout = "3m"
 
 [[allow]]
 tool = "ops.scale"
@@ -69,6 +71,9 @@ impl Scene {
         let scene = Self { sandbox: Sandbox::new(), calls: Arc::default() };
         let own =
             format!("[server]\nlisten = '127.0.0.1:0'\n[mcp.ops]\nurl = '{}'", scene.serve_tools());
+        // Reads must not be cut short by a busy machine.
+        let (model, planning) = settings.split_once("[planning]").unwrap_or((settings, ""));
+        let settings = format!("{model}\n[planning]\nread_time = '10m'{planning}");
         let knowledge = "[knowledge]\nrunbooks = ['runbooks']";
         scene.sandbox.write("guardian.toml", format!("{own}\n{knowledge}\n{RULES}\n{settings}"));
         scene.sandbox.write("model.key", KEY);
@@ -138,6 +143,12 @@ impl Scene {
             url
         })
     }
+}
+
+fn get(served: &Served, route: &str) -> reqwest::Response {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let request = client.get(format!("{}/v1/{route}", served.url));
+    block_on(async { request.bearer_auth(served.owner_token()).send().await }).unwrap()
 }
 
 fn alert() -> Value {

@@ -153,3 +153,21 @@ fn a_question_is_answered_from_reads_with_checked_citations() {
     assert_eq!(answer.matches("unsupported").count(), 1, "{answer}");
     holds(model.asked()[2].prompt(), "The engineer asks: How bad is it?");
 }
+
+#[test]
+fn an_answer_reaches_the_screen_before_it_is_complete() {
+    let model = Model::start(|asked| match asked.schema().is_null() {
+        true => Turn::Stall("It began with the pool".into()),
+        false => sound(asked),
+    });
+    let scene = Scene::new(&format!("{}timeout = '3m'", model.as_gemini()));
+    let served = scene.start();
+    plan(&served, 1);
+    let mut stream = get(&served, "stream");
+    served.run(&["incident", "ask", "latest", "How did it begin?"]).text();
+    let mut seen = String::new();
+    while !seen.contains("It began with the pool") {
+        seen.push_str(&String::from_utf8_lossy(&block_on(stream.chunk()).unwrap().unwrap()));
+        assert!(!seen.contains("question_answered"), "{seen}");
+    }
+}

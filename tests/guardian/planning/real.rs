@@ -14,21 +14,21 @@ fn a_real_llama_cpp_server_gives_a_valid_plan_within_the_smallest_context() {
     );
     let model =
         format!("provider = 'openai-compatible'\nname = 'small'\nbase_url = '{}'", llama.url);
-    let scene =
-        Scene::new(&format!("[model]\n{model}\ntimeout = '15m'\n[planning]\nreview = false"));
+    let scene = Scene::new(&format!(
+        "[model]\n{model}\noutput_tokens = 1500\ntimeout = '15m'\n[planning]\nreview = false"
+    ));
     super::prompt::flood(&scene, 3000);
     let served = scene.start();
-    // Each event has its own allowance of patience, and this one may take minutes.
-    while !served.events().iter().any(|event| event["kind"] == "model_called") {
-        served.event("gathering_finished", |_| true);
+    // On a busy machine the model takes longer than `plan` would wait.
+    let is_done = || served.events().iter().any(|event| event["kind"] == "plan_proposed");
+    for _ in (0..1000).take_while(|_| !is_done()) {
         std::thread::sleep(std::time::Duration::from_secs(2));
     }
     let plan = plan(&served, 1);
     assert_eq!(plan["planner"]["model"], "SmolLM2-135M-Instruct", "{plan}");
     let call = &served.event("model_called", |_| true)["call"];
     assert!(call["content"].is_null(), "{call}");
-    assert!((1000..=3072).contains(&call["input_tokens"].as_u64().unwrap()), "{call}");
-    eprintln!("{call}\n{plan}");
+    assert!((1000..=4096 - 1500).contains(&call["input_tokens"].as_u64().unwrap()), "{call}");
 }
 
 #[test]
