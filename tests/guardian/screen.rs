@@ -43,7 +43,8 @@ fn echoes(terminal: &Terminal) -> bool {
 fn the_demo_goes_from_alert_to_recovery_and_is_replayed() -> Result<()> {
     let sandbox = sandbox("");
     let mut live = Terminal::start(&sandbox.command(&["demo"]), SIZE)?;
-    for evidence in ["no column named email", "error rate", "CAUSE", "Suspect", "by runbook"] {
+    for evidence in ["failed: table orders has no", "error rate", "CAUSE", "Suspect", "by runbook"]
+    {
         live.wait_for(evidence)?;
     }
     live.wait_for("needs a decision")?;
