@@ -21,5 +21,6 @@ mod screen;
 mod service;
 mod stories;
 mod support;
+mod team;
 mod traces;
 mod usage;

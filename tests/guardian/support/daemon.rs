@@ -21,7 +21,7 @@ impl Daemon {
     /// Runs it in `folder`, which is also its home and holds its output as `<program>.log`.
     pub fn start(command: &mut Command, folder: &Path) -> Self {
         let program = command.get_program().to_owned();
-        let log = folder.join(&program).with_extension("log");
+        let log = folder.join(Path::new(&program).file_name().unwrap()).with_extension("log");
         let output = File::create(&log).unwrap();
         command.current_dir(folder).env_clear().env("HOME", folder);
         command.env("PATH", std::env::var_os("PATH").unwrap());
@@ -34,6 +34,10 @@ impl Daemon {
     pub fn stop_with(mut self, signal: Signal) -> Self {
         self.stop_with = signal;
         self
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().try_into().unwrap()), signal).unwrap();
     }
 
     /// Fails with the server's output if it ends first, or takes too long.
@@ -51,7 +55,7 @@ impl Daemon {
 impl Drop for Daemon {
     fn drop(&mut self) {
         if self.child.try_wait().unwrap().is_none() {
-            _ = kill(Pid::from_raw(self.child.id().try_into().unwrap()), self.stop_with);
+            self.signal(self.stop_with);
             _ = self.child.wait();
         }
     }

@@ -98,16 +98,20 @@ impl Sandbox {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
-        let output = self.command(arguments).output().unwrap();
-        Finished {
+        Finished::of(&mut self.command(arguments))
+    }
+}
+
+impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
             code: output.status.code(),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
         }
     }
-}
 
-impl Finished {
     /// Standard output of a run that must have succeeded.
     #[track_caller]
     pub fn text(self) -> String {

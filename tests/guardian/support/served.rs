@@ -24,7 +24,11 @@ pub struct Served<'a> {
 
 impl<'a> Served<'a> {
     pub fn start(sandbox: &'a Sandbox) -> Self {
-        Self::launch(sandbox, &["serve"], "data")
+        Self::with(sandbox, &[])
+    }
+
+    pub fn with(sandbox: &'a Sandbox, flags: &[&str]) -> Self {
+        Self::launch(sandbox, &[&["serve"], flags].concat(), "data")
     }
 
     pub fn demo(sandbox: &'a Sandbox, scenario: &str) -> Self {
@@ -215,7 +219,7 @@ fn send(request: reqwest::RequestBuilder) -> Option<(u16, String)> {
     })
 }
 
-fn client() -> reqwest::Client {
+pub fn client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
@@ -223,6 +227,7 @@ impl Drop for Served<'_> {
     /// As a service manager stops it, so that its MCP servers stop too.
     fn drop(&mut self) {
         if self.child.try_wait().unwrap().is_none() {
+            self.signal(Signal::SIGCONT);
             self.signal(Signal::SIGTERM);
             _ = self.child.wait();
         }

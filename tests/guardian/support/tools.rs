@@ -29,6 +29,7 @@ undo.restore = { tool = "fleet.scale", args = { name = "{name}", replicas = "{be
 
 #[derive(Clone)]
 pub struct Fleet {
+    pub url: String,
     /// The arguments of each `scale`, noted as it arrives.
     calls: Arc<Mutex<Vec<Value>>>,
     hangs: watch::Sender<bool>,
@@ -37,20 +38,20 @@ pub struct Fleet {
 impl Fleet {
     /// Also writes the sandbox's config. `more` goes on from its one rule.
     pub fn start(sandbox: &Sandbox, more: &str) -> Self {
-        let fleet = Self { calls: Arc::default(), hangs: watch::Sender::new(false) };
+        let fleet = Self::listen();
+        sandbox
+            .write("guardian.toml", format!("[mcp.fleet]\nurl = '{}'\n{RULES}{more}", fleet.url));
+        fleet
+    }
+
+    pub fn listen() -> Self {
+        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let fleet = Self { url, calls: Arc::default(), hangs: watch::Sender::new(false) };
         let served = fleet.clone();
         let handler = move |Json(message)| served.clone().answer(message);
-        let address = block_on(async {
-            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-            let address = listener.local_addr().unwrap();
-            let router = axum::Router::new().route("/", axum::routing::post(handler));
-            tokio::spawn(axum::serve(listener, router).into_future());
-            address
-        });
-        sandbox.write(
-            "guardian.toml",
-            format!("[mcp.fleet]\nurl = 'http://{address}/'\n{RULES}{more}"),
-        );
+        let router = axum::Router::new().route("/", axum::routing::post(handler));
+        block_on(async { drop(tokio::spawn(axum::serve(listener, router).into_future())) });
         fleet
     }
 
