@@ -17,6 +17,7 @@ use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::health::Health;
 use crate::incident::{Evidence, Finding, ToolDefinition};
+use crate::journal::Journal;
 use crate::mcp::Servers;
 use crate::planner::Planners;
 use crate::policy::Rule;
@@ -64,7 +65,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
         ok: result.is_ok(),
         detail: redactor.redact(&result.unwrap_or_else(|fix| fix)).as_ref().into(),
     };
-    let all = [vec![overview(config)], alerts, evidence, models, tools, trial];
+    let all = [vec![overview(config)], shared(config), alerts, evidence, models, tools, trial];
     let lines: Vec<Line> = all.into_iter().flatten().map(line).collect();
     let failed = lines.iter().filter(|line| !line.ok).count();
     if global.json {
@@ -87,6 +88,23 @@ fn overview(config: &Config) -> Checked {
         format!("valid, with {}", human::counted(config.allow.len() as u64, "allow rule"))
     };
     ("config".to_owned(), Ok(detail))
+}
+
+/// The listener, the database and the chat, where there is something to say. The chat gets no message.
+fn shared(config: &Config) -> Vec<Checked> {
+    let explain = |error: anyhow::Error| format!("{error:#}");
+    let terms = config.server.terms(&config.folder).map_err(explain);
+    let server =
+        terms.map(|terms| terms.tls.map(|_| "the certificate and its key match".to_owned()));
+    let journal = config.journal.database(&config.folder).and_then(|database| {
+        let reach =
+            |database| Journal::read_shared(&database).map(|_| format!("{database} answers"));
+        database.map(reach).transpose().map_err(|error| error.to_string())
+    });
+    let chat = config.chat().map_err(explain);
+    let chat = chat.map(|chat| chat.map(|_| "the url is well formed; nothing was sent".to_owned()));
+    let named = [("server", server), ("journal", journal), ("notify", chat)].into_iter();
+    named.filter_map(|(name, found)| Some((name.to_owned(), found.transpose()?))).collect()
 }
 
 /// Each server, and then each rule and read against its server's own definition of the tool.

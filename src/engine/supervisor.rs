@@ -72,6 +72,7 @@ impl Supervisor {
 
     async fn watch(&mut self, orders: &Orders) -> anyhow::Result<()> {
         let mut reloads = orders.reload.subscribe();
+        reloads.mark_changed();
         let mut standing = self.shared.as_ref().map(|(_, lease)| lease.standing());
         loop {
             let is_settled = self.settle().await?;
