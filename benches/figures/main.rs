@@ -8,16 +8,19 @@ mod planning;
 mod recording;
 mod screen;
 mod storm;
+#[expect(clippy::unwrap_used, reason = "it starts its servers as the tests do")]
+mod team;
 #[path = "../../tests/guardian/support/terminal.rs"]
 mod terminal;
 mod traces;
 
 // Shared with the tests, where a panic is the way to fail.
-#[expect(clippy::unwrap_used, clippy::panic, dead_code)]
+#[expect(clippy::unwrap_used, clippy::panic)]
 #[path = "../../tests/guardian/support"]
 mod servers {
     pub mod daemon;
     pub mod llama;
+    pub mod postgres;
 }
 
 use std::path::PathBuf;
@@ -61,6 +64,10 @@ enum Figure {
     },
     /// How often a search finds the right runbook. It needs llama.cpp, from `.ci/install`
     Recall,
+    /// Time until a standby takes over from a killed, paused or stopped server; needs PostgreSQL
+    Takeover(team::takeover::Rounds),
+    /// Time until an event has reached 50 clients; needs PostgreSQL
+    FanOut(team::fan_out::Crowd),
     /// Time and memory of `guardian traces` on a million spans
     Traces(traces::Speed),
     /// Check `guardian traces` against the expected answers for public files
@@ -80,6 +87,8 @@ fn main() -> anyhow::Result<()> {
         Figure::Planning => planning::own_time(&binary),
         Figure::Search { incidents } => planning::search(&binary, incidents),
         Figure::Recall => planning::recall(&binary),
+        Figure::Takeover(arguments) => team::takeover::measure(&binary, &arguments),
+        Figure::FanOut(arguments) => team::fan_out::measure(&binary, arguments),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),
         Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
     }
