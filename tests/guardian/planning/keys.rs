@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use super::*;
-use crate::support::daemon::Daemon;
 use crate::support::holds;
+use crate::support::keyring;
 
 fn store_key(sandbox: &Sandbox, typed: &str) -> std::process::Output {
     let input = fs::File::open(sandbox.write("typed", typed)).unwrap();
@@ -39,22 +38,8 @@ fn a_key_is_stored_privately_on_a_host_with_no_keyring_and_never_printed() {
 fn a_key_in_a_real_keyring_reaches_the_model() {
     let model = Model::start(sound);
     let scene = Scene::new(&format!("[model]\nprovider = 'gemini'\nbase_url = '{}'", model.url));
-    let (sandbox, home) = (&scene.sandbox, scene.sandbox.path());
-    // The sandbox's own address, where other tests find nothing. This bus starts no service by itself.
-    let address = format!("unix:path={}/no-bus", home.display());
-    let policy = r#"<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/>"#;
-    let config = format!(
-        r#"<busconfig><listen>{address}</listen><policy context="default">{policy}</policy></busconfig>"#
-    );
-    sandbox.write("bus.conf", config);
-    let mut bus = Daemon::start(
-        Command::new("dbus-daemon").args(["--nofork", "--config-file=bus.conf"]),
-        home,
-    );
-    bus.wait_until(|| home.join("no-bus").exists());
-    sandbox.write("password", "any");
-    let unlock = r#"DBUS_SESSION_BUS_ADDRESS=$0 exec gnome-keyring-daemon --foreground --unlock --components=secrets <password"#;
-    let mut keyring = Daemon::start(Command::new("sh").args(["-c", unlock, &address]), home);
+    let sandbox = &scene.sandbox;
+    let (mut keyring, _bus) = keyring::start(sandbox);
     keyring.wait_until(|| {
         sandbox.run(&["auth", "--remove"]);
         store_key(sandbox, KEY).stdout.ends_with(b"stored in the keyring.\n")

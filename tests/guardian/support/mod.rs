@@ -1,6 +1,7 @@
 //! What the tests share: a private home for each run of the binary.
 
 pub mod daemon;
+pub mod keyring;
 pub mod kubernetes;
 pub mod llama;
 pub mod mcp;

@@ -1,7 +1,7 @@
 //! Tokens and their roles.
 
 use super::*;
-use crate::support::daemon::{Daemon, output_of};
+use crate::support::keyring;
 
 /// The answers to: no token, a wrong one, a revoked one, ingest, viewer and approver.
 type Answers = [u16; 6];
@@ -148,34 +148,20 @@ fn a_client_says_what_is_missing() {
 }
 
 #[test]
-#[ignore = "needs D-Bus and GNOME Keyring"]
+#[ignore = "needs gnome-keyring"]
 fn login_keeps_a_good_token_in_the_keyring() {
     let (home, laptop) = (home(""), Sandbox::new());
     let server = Served::start(&home);
-    // The sandbox's own bus, at the address that its commands are given.
-    let socket = laptop.path().join("no-bus");
-    let address = format!("unix:path={}", socket.display());
-    let mut bus = Command::new("dbus-daemon");
-    let mut bus = Daemon::start(bus.args(["--session", "--address", &address]), laptop.path());
-    bus.wait_until(|| socket.exists());
-    laptop.write("password", "password");
-    let unlock =
-        "DBUS_SESSION_BUS_ADDRESS=$0 exec gnome-keyring-daemon -f --unlock -c secrets <password";
-    let mut keyring =
-        Daemon::start(Command::new("sh").args(["-c", unlock, &address]), laptop.path());
-    let mut names = Command::new("dbus-send");
-    names.arg(format!("--bus={address}")).args(["--print-reply", "--dest=org.freedesktop.DBus"]);
-    names.args(["/", "org.freedesktop.DBus.ListNames"]);
-    keyring.wait_until(|| output_of(&mut names).contains("org.freedesktop.secrets"));
-
-    let login = |token: String| {
+    let (mut keyring, _bus) = keyring::start(&laptop);
+    let login = |token: &str| {
         let typed = File::open(laptop.write("typed", format!("{token}\r\n"))).unwrap();
         Finished::of(laptop.command(&["login", &format!("{}/", server.url)]).stdin(typed))
     };
     let status = || laptop.run(&["status", "--connect", &server.url]);
-    login("wrong".into()).fails(1, &["not a viewer's"]);
+    login("wrong").fails(1, &["not a viewer's"]);
     status().fails(2, &["no token"]);
-    holds(login(new_token(&home, "reader", "viewer")).text(), "Logged in as reader (viewer)");
+    let token = new_token(&home, "reader", "viewer");
+    keyring.wait_until(|| login(&token).stdout.contains("Logged in as reader (viewer)"));
     holds(status().text(), "reader (viewer)");
     laptop.run(&["logout", &server.url]).text();
     status().fails(2, &["no token"]);
