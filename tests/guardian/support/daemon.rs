@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -61,10 +62,15 @@ impl Drop for Daemon {
     }
 }
 
-/// Different loopback ports that were free a moment ago.
+/// Loopback ports that were free a moment ago, and that no other test is given. They lie below the
+/// range from which the system serves port 0 and outgoing connections, so those cannot take them.
 pub fn free_ports<const N: usize>() -> [u16; N] {
-    let listeners = [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    listeners.map(|listener| listener.local_addr().unwrap().port())
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Each test process begins somewhere else.
+    let start = std::process::id() % 100 * 200;
+    let next = || 12_000 + ((start + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    [(); N].map(|()| std::iter::repeat_with(next).take(20_000).find(is_free).unwrap())
 }
 
 /// Standard output of a command that must succeed.
