@@ -3,6 +3,7 @@
 mod demo;
 mod diagnosis;
 mod gathering;
+mod logs;
 mod picture;
 mod planning;
 mod recording;
@@ -68,6 +69,12 @@ enum Figure {
     Takeover(team::takeover::Rounds),
     /// Time until an event has reached 50 clients; needs PostgreSQL
     FanOut(team::fan_out::Crowd),
+    /// Time of `guardian logs` beside lnav and wc
+    Logs(logs::Speed),
+    /// Peak memory and time of `guardian logs` as its input grows
+    LogMemory(logs::Memory),
+    /// Grouping accuracy of `guardian logs` on a folder of labelled logs
+    LogAccuracy(logs::Labelled),
     /// Time and memory of `guardian traces` on a million spans
     Traces(traces::Speed),
     /// Check `guardian traces` against the expected answers for public files
@@ -89,6 +96,9 @@ fn main() -> anyhow::Result<()> {
         Figure::Recall => planning::recall(&binary),
         Figure::Takeover(arguments) => team::takeover::measure(&binary, &arguments),
         Figure::FanOut(arguments) => team::fan_out::measure(&binary, arguments),
+        Figure::Logs(arguments) => logs::speed(&binary, arguments),
+        Figure::LogMemory(arguments) => logs::memory(&binary, arguments),
+        Figure::LogAccuracy(arguments) => logs::accuracy(&binary, arguments),
         Figure::Traces(arguments) => traces::speed(&binary, arguments),
         Figure::TraceAnswers(arguments) => traces::answers(&binary, arguments),
     }

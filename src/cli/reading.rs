@@ -35,9 +35,18 @@ pub struct Reading {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Order {
+pub enum Order {
     DayFirst,
     MonthFirst,
+}
+
+impl From<Order> for DateOrder {
+    fn from(order: Order) -> Self {
+        match order {
+            Order::DayFirst => Self::DayFirst,
+            Order::MonthFirst => Self::MonthFirst,
+        }
+    }
 }
 
 pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
@@ -62,11 +71,7 @@ pub fn time_or_age(
 
 impl Reading {
     fn csv(&self) -> CsvOptions {
-        let date_order = self.date_order.map(|order| match order {
-            Order::DayFirst => DateOrder::DayFirst,
-            Order::MonthFirst => DateOrder::MonthFirst,
-        });
-        CsvOptions { zone: self.timezone.clone(), date_order }
+        CsvOptions { zone: self.timezone.clone(), date_order: self.date_order.map(Into::into) }
     }
 
     pub fn hint(&self) -> Result<Option<Timestamp>, UsageError> {

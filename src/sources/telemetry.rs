@@ -106,7 +106,9 @@ struct LogReader {
 impl LogReader {
     fn new(now: Timestamp, reader: &Reader) -> Self {
         let options = LogOptions::new(now, reader.redactor.clone());
-        let compactor = LogCompactor::new(LogOptions { zone: reader.csv.zone.clone(), ..options });
+        let day_first = reader.csv.date_order.map(|order| order == metrics::DateOrder::DayFirst);
+        let compactor =
+            LogCompactor::new(LogOptions { zone: reader.csv.zone.clone(), day_first, ..options });
         Self { compactor, events: Vec::new(), services: HashMap::new() }
     }
 

@@ -112,6 +112,12 @@ fn built_in(pattern: &str) -> Regex {
 
 static SECRET_PATTERNS: LazyLock<Vec<Regex>> =
     LazyLock::new(|| SECRETS.iter().map(|(pattern, ..)| built_in(pattern)).collect());
+/// Most text holds no secret, and one pass shows that.
+static ANY_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        &Vec::from_iter(SECRETS.iter().map(|(pattern, ..)| format!("(?:{pattern})"))).join("|"),
+    )
+});
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| built_in(concat!(secret_names!(), "$")));
 
 #[derive(Clone, Debug)]
@@ -145,7 +151,7 @@ impl Redactor {
         if !self.enabled {
             return text.into();
         }
-        self.secrets().chain(&self.personal).fold(text.into(), |text, pattern| {
+        self.secrets(text).chain(&self.personal).fold(text.into(), |text, pattern| {
             match pattern.replace_all(&text, hide) {
                 Cow::Owned(changed) => changed.into(),
                 Cow::Borrowed(_) => text,
@@ -170,7 +176,7 @@ impl Redactor {
     /// Whether the text holds a secret. Masked e-mail and IP addresses are not secrets.
     pub fn finds_secret(&self, name: &str, text: &str) -> bool {
         (self.names_secret(name) && !text.is_empty())
-            || (self.enabled && self.secrets().any(|pattern| pattern.is_match(text)))
+            || (self.enabled && self.secrets(text).any(|pattern| pattern.is_match(text)))
     }
 
     fn redact_member(&self, name: &str, value: &mut Value) {
@@ -195,8 +201,10 @@ impl Redactor {
         self.enabled && SECRET_NAME.is_match(name)
     }
 
-    fn secrets(&self) -> impl Iterator<Item = &Regex> {
-        SECRET_PATTERNS.iter().chain(&self.own_secrets)
+    /// The patterns that could match this text.
+    fn secrets(&self, text: &str) -> impl Iterator<Item = &Regex> + use<'_> {
+        let built_in = if ANY_SECRET.is_match(text) { &SECRET_PATTERNS[..] } else { &[] };
+        built_in.iter().chain(&self.own_secrets)
     }
 }
 

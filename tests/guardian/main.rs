@@ -10,6 +10,7 @@ mod eval;
 mod evidence;
 mod evidence_server;
 mod journal;
+mod logs;
 mod manual;
 mod mcp_servers;
 mod metrics;

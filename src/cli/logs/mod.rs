@@ -48,6 +48,9 @@ pub struct Arguments {
     /// The zone of times that name none, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = reading::zone)]
     timezone: TimeZone,
+    /// How to read a date like 01/02/2026 when no other date settles it
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<reading::Order>,
     /// Show the timeline of one trace, with its slowest gap marked
     #[arg(long, value_name = "ID")]
     trace: Option<String>,
@@ -95,6 +98,7 @@ impl Arguments {
         }
         Ok(LogOptions {
             zone: self.timezone.clone(),
+            day_first: self.date_order.map(|order| matches!(order, reading::Order::DayFirst)),
             since,
             until: until.and_then(|until| until.checked_sub(SignedDuration::from_nanos(1)).ok()),
             onset: time("--at", &self.at)?,

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-const RUN_BYTES: usize = if cfg!(test) { 1000 } else { 16 << 20 };
+const RUN_BYTES: usize = if cfg!(test) { 1000 } else { 8 << 20 };
 
 /// Entries sort by time, and at equal times by line.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,7 +10,7 @@ use super::parse::Parser;
 use super::record::Record;
 
 /// Small enough for a block and its records to stay in one core's cache.
-const BLOCK_BYTES: usize = 128 << 10;
+const BLOCK_BYTES: usize = 64 << 10;
 /// A block of very short lines is parsed in several goes.
 const RECORDS_AT_ONCE: usize = 2048;
 /// Records are counted on one thread at a time, so more threads than this would only wait.
@@ -21,19 +21,30 @@ pub struct Blocks<R> {
     /// What was read past the last whole line.
     carry: Vec<u8>,
     is_finished: bool,
+    /// Whether lines end in a carriage return alone.
+    has_bare_returns: bool,
     pub error: Option<io::Error>,
     pub long_lines: u64,
 }
 
 impl<R: Read> Blocks<R> {
     pub fn new(input: R) -> Self {
-        Self { input, carry: Vec::new(), is_finished: false, error: None, long_lines: 0 }
+        Self {
+            input,
+            carry: Vec::new(),
+            is_finished: false,
+            has_bare_returns: false,
+            error: None,
+            long_lines: 0,
+        }
     }
 
     /// The first bytes of the input. They are still read as blocks afterwards.
     pub fn sample(&mut self, bytes: usize) -> &[u8] {
         let mut sample = std::mem::take(&mut self.carry);
         self.read_more(&mut sample, bytes);
+        self.has_bare_returns = !sample.contains(&b'\n') && sample.contains(&b'\r');
+        self.end_lines(&mut sample);
         self.carry = sample;
         &self.carry
     }
@@ -64,10 +75,25 @@ impl<R: Read> Blocks<R> {
     }
 
     fn read_more(&mut self, block: &mut Vec<u8>, bytes: usize) {
-        block.reserve(bytes);
-        let read = self.input.by_ref().take(bytes as u64).read_to_end(block);
-        self.is_finished = !read.as_ref().is_ok_and(|read| *read == bytes);
-        self.error = read.err();
+        // `read_to_end` would start each block with many small reads.
+        let start = block.len();
+        let mut filled = start;
+        block.resize(filled + bytes, 0);
+        while filled < block.len() && !self.is_finished {
+            match self.input.read(&mut block[filled..]) {
+                Ok(read @ 1..) => filled += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                end => (self.is_finished, self.error) = (true, end.err()),
+            }
+        }
+        block.truncate(filled);
+        self.end_lines(&mut block[start..]);
+    }
+
+    fn end_lines(&self, bytes: &mut [u8]) {
+        if self.has_bare_returns {
+            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
     }
 }
 

@@ -48,7 +48,7 @@ pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>)
         });
     let context = Context { shapes, redactor, common: &common, span, length_ratio };
 
-    let mut groups = group::merge(counts.groups(0));
+    let mut groups = group::merge(counts.groups());
     groups.iter_mut().for_each(|group| group.shapes.sort_unstable());
     groups.sort_by_cached_key(|group| {
         let first = span_of(context.members(group)).map(|(first, _)| first);
@@ -193,7 +193,7 @@ impl Context<'_> {
                 .fields
                 .iter()
                 .map(|field| (example.get(field.name.span), example.get(field.value.span)));
-            for (_, name, tally) in &shape.fields {
+            for (name, tally) in &shape.fields {
                 let in_example =
                     own.clone().find(|(own, _)| *own == &**name).map(|(_, value)| value);
                 fields.entry(name).or_default().add_tally(shape, Some(tally), in_example);

@@ -20,7 +20,16 @@ impl Level {
     }
 
     /// A level's name in any case.
+    #[inline]
     pub(super) fn from_name(name: &[u8]) -> Option<Self> {
+        match name {
+            b"INFO" | b"info" => Some(Self::Info),
+            b"DEBUG" | b"debug" => Some(Self::Debug),
+            _ => Self::from_rarer_name(name),
+        }
+    }
+
+    fn from_rarer_name(name: &[u8]) -> Option<Self> {
         let mut lower = [0; 13];
         let lower = lower.get_mut(..name.len())?;
         lower.iter_mut().zip(name).for_each(|(to, from)| *to = from.to_ascii_lowercase());
@@ -36,7 +45,7 @@ impl Level {
                 Self::Info
             }
             b"warn" | b"warning" | b"wrn" => Self::Warn,
-            b"error" | b"err" | b"erro" | b"eror" | b"severe" => Self::Error,
+            b"error" | b"err" | b"erro" | b"eror" | b"fail" | b"failure" | b"severe" => Self::Error,
             b"fatal" | b"ftl" | b"fata" | b"crit" | b"critical" | b"panic" | b"dpanic"
             | b"alert" | b"emerg" | b"emergency" => Self::Fatal,
             _ => return None,

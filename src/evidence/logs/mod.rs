@@ -27,7 +27,7 @@ mod tests;
 use jiff::Timestamp;
 
 pub use compactor::LogCompactor;
-pub use filter::{Filter, FilterError, Needle};
+pub use filter::{Filter, Needle};
 pub use level::Level;
 pub use options::{LogEntry, LogOptions};
 pub use record::LogRecord;

@@ -14,6 +14,8 @@ pub struct LogOptions {
     pub redactor: Redactor,
     /// The zone of stamps that name none.
     pub zone: TimeZone,
+    /// How to read `01/02/2024`. Unset, other dates in the input settle it.
+    pub day_first: Option<bool>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     /// Records before it are the baseline, against which patterns are new, surging or gone.
@@ -30,6 +32,7 @@ impl LogOptions {
             now,
             redactor,
             zone: TimeZone::UTC,
+            day_first: None,
             since: None,
             until: None,
             onset: None,

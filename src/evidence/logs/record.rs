@@ -40,7 +40,7 @@ pub struct Field {
 }
 
 /// What a line says about where it belongs.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {
     /// No header of its own, so it may continue the record before.
     #[default]
@@ -97,6 +97,7 @@ pub struct Parts {
     pub shape: u64,
 }
 
+#[inline(always)]
 pub fn hash(seed: u64, bytes: &[u8]) -> u64 {
     let mut hasher = FixedState::with_seed(seed).build_hasher();
     hasher.write(bytes);
@@ -131,12 +132,14 @@ impl Span {
 }
 
 impl Value {
+    #[inline]
     pub fn new(span: Span, bytes: &[u8]) -> Self {
         Self { span, hash: hash(0, bytes) as u32 }
     }
 }
 
 impl Record {
+    #[inline]
     pub fn clear(&mut self) {
         for buffer in [&mut self.text, &mut self.tail] {
             buffer.clear();
@@ -147,6 +150,7 @@ impl Record {
         self.parts = Parts::default();
     }
 
+    #[inline]
     pub fn get(&self, span: Span) -> &[u8] {
         &self.text[span.range()]
     }
@@ -159,11 +163,13 @@ impl Record {
         (!span.is_empty()).then(|| self.string(span))
     }
 
+    #[inline]
     pub fn store(&mut self, bytes: &[u8]) -> Span {
         self.compose(|text| text.extend_from_slice(bytes))
     }
 
     /// The span of whatever `write` adds to the text.
+    #[inline]
     pub fn compose(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Span {
         let start = self.text.len();
         write(&mut self.text);
@@ -180,6 +186,7 @@ impl Record {
         })
     }
 
+    #[inline(always)]
     pub fn add_field(&mut self, name: Value, value: Span, from_header: bool) {
         if self.fields.len() < MAX_FIELDS {
             let value = Value::new(value, self.get(value));
@@ -187,6 +194,7 @@ impl Record {
         }
     }
 
+    #[inline]
     pub fn add_column(&mut self, name: &str, value: Span) {
         let name = Value::new(self.store(name.as_bytes()), name.as_bytes());
         self.add_field(name, value, true);

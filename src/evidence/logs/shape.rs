@@ -3,53 +3,44 @@
 //! once for each shape.
 
 use super::group::lexicon;
-use super::parse::scan::{quoted_length, run};
+use super::parse::scan::{quoted_length, run, until_in};
 use super::record::{Record, Span, Value, hash};
 
 /// Past either of these, the rest of a headline is one value.
 const MAX_VALUES: usize = 40;
 const MAX_CONSTANT_BYTES: usize = 600;
 
-const DIGIT: u8 = 1;
-const DOT: u8 = 1 << 1;
-const SLASH: u8 = 1 << 2;
-const AT: u8 = 1 << 3;
-const EQUALS: u8 = 1 << 4;
-const UPPER: u8 = 1 << 5;
-/// Can be part of a word.
-const WORD: u8 = 1 << 6;
-/// Ends a path, or a value after `=`.
-const STOP: u8 = 1 << 7;
-const SIGNS_OF_A_VALUE: u8 = DIGIT | DOT | SLASH | AT | EQUALS;
-
-const CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 0;
-    while byte < classes.len() {
-        classes[byte] = match byte as u8 {
-            b'0'..=b'9' => WORD | DIGIT,
-            b'.' => WORD | DOT,
-            b'/' | b'\\' => WORD | SLASH,
-            b'@' => WORD | AT,
-            b'A'..=b'Z' => WORD | UPPER,
-            b'a'..=b'z' | b'_' | b'-' | b'+' | b'%' | b'$' | b'#' | b'~' => WORD,
-            b'=' => EQUALS,
-            b' ' | b'\t' | b'\n' | b'\r' | b',' | b';' | b'"' | b'\'' | b'`' | b'|' => STOP,
-            b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => STOP,
-            _ => 0,
-        };
-        byte += 1;
-    }
-    classes
-};
-
-#[inline]
-fn class(byte: u8) -> u8 {
-    CLASSES[usize::from(byte)]
+/// Its tests have no branches, so that `until` can make them on many bytes at once.
+#[inline(always)]
+pub fn is_word_byte(byte: u8) -> bool {
+    within(byte | 0x20, b'a', b'z')
+        | within(byte, b'-', b'9')
+        | within(byte, b'#', b'%')
+        | (byte == b'+')
+        | (byte == b'@')
+        | (byte == b'\\')
+        | (byte == b'_')
+        | (byte == b'~')
 }
 
-pub fn is_word_byte(byte: u8) -> bool {
-    class(byte) & WORD != 0
+/// Ends a path, or a value after `=`.
+#[inline(always)]
+fn is_stop(byte: u8) -> bool {
+    (byte <= b' ')
+        | within(byte, b'\'', b')')
+        | within(byte, b';', b'<')
+        | within(byte, b'{', b'}')
+        | (byte == b'"')
+        | (byte == b',')
+        | (byte == b'>')
+        | (byte == b'[')
+        | (byte == b']')
+        | (byte == b'`')
+}
+
+#[inline(always)]
+fn within(byte: u8, first: u8, last: u8) -> bool {
+    byte.wrapping_sub(first) <= last - first
 }
 
 /// Sets the record's values and shape from its headline.
@@ -57,28 +48,32 @@ pub fn find(record: &mut Record) {
     let Record { text, values, parts, .. } = record;
     values.clear();
     let (offset, headline) = (parts.headline.range().start, &text[parts.headline.range()]);
-    let mut add = |start: usize, end: usize| {
-        values.push(Value::new(Span::new(offset + start..offset + end), &headline[start..end]));
-    };
+
     // `settled` is the end of the last value.
     let (mut at, mut settled, mut count, mut room) = (0, 0, 0, MAX_CONSTANT_BYTES);
     loop {
         let limit = headline.len().min(settled + room).max(at);
-        at += until_sign(&headline[at..limit]);
+        at += until_in(&headline[..limit], at, is_sign);
         if at == headline.len() {
             break;
         }
         if at == limit || count == MAX_VALUES {
             let start = memchr::memrchr(b' ', &headline[settled..at])
                 .map_or(at, |space| settled + space + 1);
-            add(start, headline.len());
+            values.push(Value::new(
+                Span::new(offset + start..offset + headline.len()),
+                &headline[start..],
+            ));
             break;
         }
         let found =
             if headline[at] == b'=' { assigned(headline, at) } else { word(headline, settled, at) };
         match found {
             Ok((start, end)) => {
-                add(start, end);
+                values.push(Value::new(
+                    Span::new(offset + start..offset + end),
+                    &headline[start..end],
+                ));
                 room = room.saturating_sub(start - settled);
                 (at, settled, count) = (end, end, count + 1);
             }
@@ -100,18 +95,10 @@ pub fn seal(record: &mut Record) {
     record.parts.shape = hash(shape, &record.text[at..headline.end]);
 }
 
-/// Looks at eight bytes at a time, without a branch for each.
+/// A digit, dot, slash, `=` or `@`: without one, a word is not plainly a value.
 #[inline]
-fn until_sign(bytes: &[u8]) -> usize {
-    const SIGNS: u64 = u64::from_ne_bytes([SIGNS_OF_A_VALUE; 8]);
-    let (chunks, rest) = bytes.as_chunks::<8>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        let signs = u64::from_le_bytes(chunk.map(class)) & SIGNS;
-        if signs != 0 {
-            return index * 8 + signs.trailing_zeros() as usize / 8;
-        }
-    }
-    chunks.len() * 8 + run(rest, |byte| class(byte) & SIGNS_OF_A_VALUE == 0)
+fn is_sign(byte: u8) -> bool {
+    within(byte, b'.', b'9') | (byte == b'=') | (byte == b'@') | (byte == b'\\')
 }
 
 /// A value's start and end or, where there is none, the place to look on from.
@@ -121,39 +108,48 @@ type Found = Result<(usize, usize), usize>;
 fn word(text: &[u8], settled: usize, sign: usize) -> Found {
     let mut start =
         sign - text[settled..sign].iter().rev().take_while(|byte| is_word_byte(**byte)).count();
-    let (mut end, classes) = word_end(text, sign);
+    let mut end = word_end(text, sign);
     let word = &text[start..end];
-    if word[0] == b'/' && word.len() > 1 {
-        if word[1] == b'/' && text[settled..start].ends_with(b":") {
+    if word[0] == b'/' {
+        if word.starts_with(b"//") && text[settled..start].ends_with(b":") {
             start -= 1 + text[settled..start - 1]
                 .iter()
                 .rev()
                 .take_while(|byte| is_word_byte(**byte))
                 .count();
         }
-        end += run(&text[end..], |byte| class(byte) & STOP == 0);
-    } else if classes & DIGIT != 0 {
+        end += until_in(text, end, is_stop);
+    } else if text[sign..end].iter().any(u8::is_ascii_digit)
+        || is_host_before_port(word, &text[end..])
+    {
+        // A hardware address can start with letters.
+        while word.len() == 2
+            && let [before @ .., b'a'..=b'f' | b'A'..=b'F', b'a'..=b'f' | b'A'..=b'F', b':'] =
+                &text[settled..start]
+            && !before.last().is_some_and(|byte| is_word_byte(*byte))
+        {
+            start -= 3;
+        }
         // Ports, clock times and IPv6 addresses.
         while let [b':', next, ..] = text[end..]
             && (next.is_ascii_digit() || next == b':' || is_hex_group(&text[end + 1..]))
         {
-            end = word_end(text, end + 1).0;
+            end = word_end(text, end + 1);
         }
-    } else if !is_value_without_digits(word, classes) {
+    } else if !is_value_without_digits(word) {
         return Err(end);
     }
     Ok((start, without_full_stop(text, start, end)))
 }
 
-#[inline]
-fn word_end(text: &[u8], mut end: usize) -> (usize, u8) {
-    let mut classes = 0;
-    while let Some(found) = text.get(end).map(|byte| class(*byte)).filter(|found| found & WORD != 0)
-    {
-        classes |= found;
-        end += 1;
-    }
-    (end, classes)
+#[inline(always)]
+fn word_end(text: &[u8], from: usize) -> usize {
+    from + until_in(text, from, |byte| !is_word_byte(byte))
+}
+
+fn is_host_before_port(word: &[u8], after: &[u8]) -> bool {
+    matches!(after, [b':', b'0'..=b'9', b'0'..=b'9', ..])
+        && !word.iter().any(u8::is_ascii_uppercase)
 }
 
 fn is_hex_group(text: &[u8]) -> bool {
@@ -166,12 +162,14 @@ fn without_full_stop(text: &[u8], start: usize, end: usize) -> usize {
 }
 
 /// Paths, e-mail addresses and host names, but not `and/or`, `db.query` or `java.io.IOException`.
-fn is_value_without_digits(word: &[u8], classes: u8) -> bool {
+fn is_value_without_digits(word: &[u8]) -> bool {
     let dots =
         word.windows(2).filter(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic()).count();
-    let slashes = word.iter().filter(|byte| class(**byte) & SLASH != 0).count();
-    let is_host = dots >= 2 && word.len() > 6 && !word.iter().any(u8::is_ascii_uppercase);
-    is_host || slashes >= 2 || (dots > 0 && classes & (SLASH | AT) != 0)
+    let slashes = word.iter().filter(|byte| matches!(byte, b'/' | b'\\')).count();
+    let is_host = (dots >= 2 || (dots == 1 && lexicon::ends_in_domain(word)))
+        && word.len() > 5
+        && !word.iter().any(u8::is_ascii_uppercase);
+    is_host || slashes >= 2 || (dots > 0 && (slashes > 0 || word.contains(&b'@')))
 }
 
 /// What follows `=`, unless it says what went wrong.
@@ -186,14 +184,15 @@ fn assigned(text: &[u8], equals: usize) -> Found {
         let end = start + 1 + quoted_length(&text[start + 1..]).0;
         return if end < text.len() { Ok((start + 1, end)) } else { Err(start) };
     }
-    let length = run(&text[start..], |byte| class(byte) & STOP == 0 && byte != b'&');
+    let length = until_in(text, start, |byte| is_stop(byte) | (byte == b'&'));
     let value = &text[start..start + length];
     let opens_more = matches!(text.get(start + length), Some(b'(' | b'{' | b'['))
         || (is_spaced && value.contains(&b'='));
     match value {
         [] | [b'=' | b':', ..] => Err(start),
         [first, ..]
-            if first.is_ascii_alphabetic() && (opens_more || lexicon::is_failure(value)) =>
+            if first.is_ascii_alphabetic()
+                && (opens_more || lexicon::kind(value) == lexicon::Kind::Failure) =>
         {
             Err(start)
         }
@@ -229,6 +228,7 @@ mod tests {
                 r#"user=ana note="two words" group= mode = fast"#,
                 r#"user=* note="*" group= mode = *"#,
             ),
+            ("lease for ce:ab:44:5f:aa:01 at shop.org", "lease for * at *"),
             ("result=failed reason=quota", "result=failed reason=quota"),
             (r#"column "email" and/or db.query"#, r#"column "email" and/or db.query"#),
             ("用户1042登录失败", "用户*登录失败"),

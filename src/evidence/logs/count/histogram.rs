@@ -6,7 +6,9 @@ const BUCKETS: i64 = 64;
 /// The narrowest bucket is about a millisecond.
 const FIRST_SHIFT: u32 = 20;
 
+/// In this order, the members that every record reads stay together.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct Histogram {
     pub first: Nanos,
     pub last: Nanos,

@@ -6,21 +6,30 @@ use crate::evidence::logs::record::{Nanos, Record, Span, Value};
 
 const MAX_TRACE_IDS: usize = 3;
 const MAX_COUNTED_FIELDS: usize = 24;
+/// A tally in which nothing repeats, as of ids, is dear and says nothing. It rests for most of each
+/// cycle of records, and stays awake once a value does repeat.
+const CYCLE: u64 = 512;
+const AWAKE: u64 = 48;
 
+/// Its members stay in this order, so that those which every record touches share a cache line.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub struct Shape {
     pub count: u64,
     pub baseline_count: u64,
+    /// A bit for each tally that rests: those of fields, then those of values.
+    resting: u64,
+    /// Whether the tallies were there from the first record.
+    pub is_tallied: bool,
+    traced_in_incident: bool,
+    /// The hash of the name of each of `fields`.
+    field_hashes: [u32; MAX_COUNTED_FIELDS],
     /// One for each of the example's values. They start with the second record.
     pub values: Vec<Tally>,
-    /// The hash of each field's name, then the name.
-    pub fields: Vec<(u32, Box<[u8]>, Tally)>,
-    /// Whether the tallies have seen every record.
-    pub is_tallied: bool,
-    pub times: Option<Histogram>,
+    pub fields: Vec<(Box<[u8]>, Tally)>,
     /// Those from after the onset take the place of those from before it.
     pub trace_ids: Vec<Box<[u8]>>,
-    traced_in_incident: bool,
+    pub times: Option<Histogram>,
     /// The first record.
     pub example: Record,
 }
@@ -33,6 +42,8 @@ impl Shape {
             values: Vec::new(),
             fields: Vec::new(),
             is_tallied: false,
+            resting: 0,
+            field_hashes: [0; MAX_COUNTED_FIELDS],
             times: None,
             trace_ids: Vec::new(),
             traced_in_incident: false,
@@ -70,10 +81,22 @@ impl Shape {
         if self.is_tallied {
             self.tally(record, room);
         }
+        match self.count % CYCLE {
+            0 => self.resting = 0,
+            AWAKE => self.rest(),
+            _ => {}
+        }
+    }
+
+    fn rest(&mut self) {
+        let fields = self.fields.iter().map(|(.., tally)| tally).zip(0..);
+        let tallies = fields.chain(self.values.iter().zip(MAX_COUNTED_FIELDS..u64::BITS as usize));
+        self.resting =
+            tallies.filter(|(tally, _)| tally.is_scattered()).map(|(_, bit)| 1 << bit).sum();
     }
 
     /// Counts the example's own values.
-    pub fn start_tallies(&mut self, room: &mut isize) {
+    fn start_tallies(&mut self, room: &mut isize) {
         let example = std::mem::take(&mut self.example);
         self.values = vec![Tally::default(); example.values.len()];
         self.fields.reserve_exact(example.fields.len().min(MAX_COUNTED_FIELDS));
@@ -83,27 +106,30 @@ impl Shape {
     }
 
     fn tally(&mut self, record: &Record, room: &mut isize) {
+        let mut resting = self.resting >> MAX_COUNTED_FIELDS;
         for (tally, Value { span, hash }) in self.values.iter_mut().zip(&record.values) {
-            tally.add(*hash, record.get(*span), room);
+            if resting & 1 == 0 {
+                tally.add(*hash, record.get(*span), room);
+            }
+            resting >>= 1;
         }
         for (expected, field) in record.fields.iter().enumerate() {
-            let is_named = |(name, ..): &(u32, _, _)| *name == field.name.hash;
-            let place = match self.fields.get(expected) {
-                Some(counted) if is_named(counted) => expected,
-                _ => self.fields.iter().position(is_named).unwrap_or(self.fields.len()),
+            let known = &self.field_hashes[..self.fields.len()];
+            let place = match known.get(expected) {
+                Some(hash) if *hash == field.name.hash => expected,
+                _ => known.iter().position(|hash| *hash == field.name.hash).unwrap_or(known.len()),
             };
             if place == self.fields.len() {
                 if place == MAX_COUNTED_FIELDS || *room <= 0 {
                     continue;
                 }
-                self.fields.push((
-                    field.name.hash,
-                    record.get(field.name.span).into(),
-                    Tally::default(),
-                ));
+                self.field_hashes[place] = field.name.hash;
+                self.fields.push((record.get(field.name.span).into(), Tally::default()));
                 *room -= 2 * size_of_val(&self.fields[place]) as isize;
             }
-            self.fields[place].2.add(field.value.hash, record.get(field.value.span), room);
+            if self.resting >> place & 1 == 0 {
+                self.fields[place].1.add(field.value.hash, record.get(field.value.span), room);
+            }
         }
     }
 

@@ -4,7 +4,9 @@ const SLOTS: usize = 8;
 /// A longer value is counted, but its text is not kept.
 pub const MAX_VALUE_BYTES: usize = 240;
 
+/// In this order, the members that every record reads stay together.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub struct Tally {
     hashes: [u32; SLOTS],
     /// A slot is free at zero. Each value that finds no slot costs every slot one.
@@ -20,10 +22,7 @@ impl Tally {
     /// Counts a value. `room` is how many more bytes of text may be kept.
     #[inline]
     pub fn add(&mut self, hash: u32, text: &[u8], room: &mut isize) {
-        let slots = |test: &dyn Fn(usize) -> bool| {
-            (0..SLOTS).fold(0_u32, |bits, slot| bits | u32::from(test(slot)) << slot)
-        };
-        let held = slots(&|slot| self.hashes[slot] == hash);
+        let held = slots_with(&self.hashes, hash);
         if held != 0 {
             let slot = held.trailing_zeros() as usize;
             self.credits[slot] = self.credits[slot].saturating_add(1);
@@ -34,7 +33,7 @@ impl Tally {
             }
             return;
         }
-        let free = slots(&|slot| self.credits[slot] == 0);
+        let free = slots_with(&self.credits, 0);
         if free == 0 {
             self.overflowed = true;
             self.credits = self.credits.map(|credit| credit - 1);
@@ -45,6 +44,11 @@ impl Tally {
         if !self.overflowed {
             self.keep_text(slot, text, room);
         }
+    }
+
+    /// Whether there are many values, and none stands out.
+    pub fn is_scattered(&self) -> bool {
+        self.overflowed && self.credits.iter().all(|credit| *credit < 4)
     }
 
     #[cold]
@@ -71,6 +75,12 @@ impl Tally {
             (text.filter(is_current), self.counts[slot])
         })
     }
+}
+
+/// A bit for each slot that holds this number.
+#[inline]
+fn slots_with(slots: &[u32; SLOTS], number: u32) -> u32 {
+    (0..SLOTS).fold(0, |bits, slot| bits | u32::from(slots[slot] == number) << slot)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::str::FromStr;
 use regex::bytes::Regex;
 
 pub use needle::Needle;
-pub use parse::FilterError;
+use parse::FilterError;
 
 use super::{Level, LogPattern, LogSummary};
 

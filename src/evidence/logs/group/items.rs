@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::lexicon;
-use crate::evidence::logs::parse::scan::run;
+use super::lexicon::{self, Kind};
+use crate::evidence::logs::parse::scan::until_in;
 use crate::evidence::logs::record::{Record, hash};
 use crate::evidence::logs::shape::is_word_byte;
 
@@ -22,11 +22,14 @@ pub struct Item {
     pub slot: Option<u8>,
     pub nature: Nature,
     pub setting: Setting,
+    pub is_capitalised: bool,
 }
 
 /// What a word is, from the likeliest to be a value to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Nature {
+    /// `com.shop.Cart`
+    Qualified,
     /// `eu-west`, `cartItems`
     Identifier,
     Plain,
@@ -44,7 +47,8 @@ pub enum Setting {
     /// In quotes or brackets, or after a colon or a preposition.
     Marked,
     Sentence,
-    /// First in the line, or the name of a value.
+    First,
+    /// The name of a value.
     Label,
 }
 
@@ -56,84 +60,86 @@ impl Item {
 }
 
 pub fn items(record: &Record) -> Vec<Item> {
+    let mut items = Vec::with_capacity(16);
+    outline(record, &mut items);
     let headline = record.parts.headline.range();
-    let mut items = Vec::new();
-    let mut at = headline.start;
-    for (slot, value) in record.values.iter().enumerate() {
-        add_words(record, at..value.span.range().start, &mut items);
-        add(record, value.span.range(), Some(slot as u8), &mut items);
-        at = value.span.range().end;
+    let (mut previous, mut after_value, mut lead_start) = (Kind::Other, false, headline.start);
+    for (place, item) in items.iter_mut().enumerate() {
+        let (text, lead) =
+            (&record.text[item.range()], record.text[lead_start..item.range().start].trim_ascii());
+        let kind = if item.slot.is_some() { Kind::Literal } else { lexicon::kind(text) };
+        if kind == Kind::Literal || (kind == Kind::Unit && after_value && lead.is_empty()) {
+            item.word = VARIES;
+        } else {
+            item.nature = nature(text, kind);
+        }
+        item.setting =
+            setting(place == 0, previous, lead, &record.text[item.range().end..headline.end]);
+        item.is_capitalised = text.first().is_some_and(u8::is_ascii_uppercase);
+        (previous, after_value, lead_start) = (kind, item.word == VARIES, item.range().end);
     }
-    add_words(record, at..headline.end, &mut items);
     items
 }
 
-fn add_words(record: &Record, range: Range<usize>, items: &mut Vec<Item>) {
-    let text = &record.text[..range.end];
-    let mut at = range.start;
-    while at < text.len() {
-        at +=
-            run(&text[at..], |byte| !byte.is_ascii_alphabetic() && byte.is_ascii() && byte != b'_');
-        let length = run(&text[at..], |byte| is_word_byte(byte) || !byte.is_ascii());
-        let word = &text[at..at + length];
-        let trimmed = length - word.iter().rev().take_while(|byte| b".-".contains(byte)).count();
-        if trimmed > 0 {
-            add(record, at..at + trimmed, None, items);
+/// Lists the items without judging their words, which is enough to find a known pattern.
+pub fn outline(record: &Record, items: &mut Vec<Item>) {
+    items.clear();
+    let headline = record.parts.headline.range();
+    let (mut at, mut lead) = (headline.start, 0);
+    let mut add = |range: Range<usize>, word, lead: &mut u32, slot| {
+        let (start, end, lead) = (range.start as u32, range.end as u32, std::mem::take(lead));
+        let (nature, setting) = (Nature::Identifier, Setting::Sentence);
+        items.push(Item { word, lead, start, end, slot, nature, setting, is_capitalised: false });
+    };
+    let values = record.values.iter().map(|value| Some(value.span.range()));
+    for (slot, value) in values.chain([None]).enumerate() {
+        let text = &record.text[..value.as_ref().map_or(headline.end, |value| value.start)];
+        while let Some(&byte) = text.get(at) {
+            if byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii() {
+                let word = &text
+                    [at..at + until_in(text, at, |byte| !is_word_byte(byte) & byte.is_ascii())];
+                let length = word.len()
+                    - word.iter().rev().take_while(|byte| matches!(byte, b'.' | b'-')).count();
+                add(at..at + length, (hash(0, &word[..length]) as u32).max(1), &mut lead, None);
+                at += length;
+            } else {
+                lead = if byte.is_ascii_whitespace() {
+                    lead
+                } else {
+                    lead.wrapping_mul(131).wrapping_add(byte.into())
+                };
+                at += 1;
+            }
         }
-        at += length;
+        if let Some(value) = value {
+            at = value.end;
+            add(value, VARIES, &mut lead, Some(slot as u8));
+        }
     }
 }
 
-fn add(record: &Record, range: Range<usize>, slot: Option<u8>, items: &mut Vec<Item>) {
-    let previous = items.last();
-    let lead = &record.text[previous
-        .map_or(record.parts.headline.range().start, |item| item.range().end)
-        ..range.start];
-    let text = &record.text[range.clone()];
-    let after_value =
-        previous.is_some_and(|item| item.word == VARIES) && lead.trim_ascii().is_empty();
-    let varies =
-        slot.is_some() || lexicon::is_literal(text) || (after_value && lexicon::is_unit(text));
-    let previous_word =
-        previous.filter(|item| item.slot.is_none()).map(|item| &record.text[item.range()]);
-    let after = &record.text[range.end..record.parts.headline.range().end];
-    items.push(Item {
-        word: if varies { VARIES } else { (hash(0, text) as u32).max(1) },
-        lead: lead
-            .iter()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .fold(0, |sum: u32, byte| sum.wrapping_mul(131).wrapping_add(u32::from(*byte))),
-        start: range.start as u32,
-        end: range.end as u32,
-        slot,
-        nature: if varies { Nature::Identifier } else { nature(text) },
-        setting: setting(
-            previous.is_none(),
-            previous_word.unwrap_or_default(),
-            lead.trim_ascii(),
-            after,
-        ),
-    });
-}
-
-fn nature(word: &[u8]) -> Nature {
-    let is_compound = word.iter().any(|byte| b"._-/@".contains(byte))
-        || word.windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    let last_part = word.rsplit(|byte| *byte == b'.').next().unwrap_or(word);
-    if lexicon::is_failure(word) {
-        Nature::Failure
-    } else if lexicon::is_wording(word) {
-        Nature::Wording
-    } else if last_part.is_ascii() && !last_part.iter().any(u8::is_ascii_lowercase) {
-        Nature::Constant
-    } else if is_compound {
-        Nature::Identifier
-    } else {
-        Nature::Plain
+fn nature(word: &[u8], kind: Kind) -> Nature {
+    let is_compound = || {
+        word.iter().any(|byte| matches!(byte, b'.' | b'_' | b'-' | b'/' | b'@'))
+            || word
+                .windows(2)
+                .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+    };
+    let mut parts = word.rsplit(|byte| *byte == b'.').filter(|part| !part.is_empty());
+    let last_part = parts.next().unwrap_or(word);
+    match kind {
+        Kind::Failure => Nature::Failure,
+        Kind::Wording | Kind::Preposition => Nature::Wording,
+        _ if !last_part.iter().any(u8::is_ascii_lowercase) && last_part.is_ascii() => {
+            Nature::Constant
+        }
+        _ if parts.count() >= 2 => Nature::Qualified,
+        _ if is_compound() || word.iter().all(u8::is_ascii_hexdigit) => Nature::Identifier,
+        _ => Nature::Plain,
     }
 }
 
-fn setting(is_first: bool, previous_word: &[u8], lead: &[u8], after: &[u8]) -> Setting {
+fn setting(is_first: bool, previous: Kind, lead: &[u8], after: &[u8]) -> Setting {
     let is_enclosed = matches!(
         (lead.last(), after.first()),
         (Some(b'"'), Some(b'"'))
@@ -145,15 +151,16 @@ fn setting(is_first: bool, previous_word: &[u8], lead: &[u8], after: &[u8]) -> S
     );
     let names_value = matches!(after.trim_ascii_start(), [b'=', ..] | [b'"', b':', ..])
         || after.starts_with(b"(");
-    if is_first || names_value {
+    if names_value {
         Setting::Label
-    } else if lexicon::introduces_name(previous_word)
-        && matches!(lead, [] | [b':' | b'=' | b'"' | b'\'', ..])
+    } else if is_first {
+        Setting::First
+    } else if previous == Kind::Introducer && matches!(lead, [] | [b':' | b'=' | b'"' | b'\'', ..])
     {
         Setting::Named
     } else if is_enclosed
         || matches!(lead, b":" | b"=")
-        || (lead.is_empty() && lexicon::is_preposition(previous_word))
+        || (lead.is_empty() && previous == Kind::Preposition)
     {
         Setting::Marked
     } else {

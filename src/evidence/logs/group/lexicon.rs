@@ -1,13 +1,79 @@
 //! What ordinary words in a log say about whether they, or their neighbours, are values.
 
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+
 use crate::evidence::logs::parse::stamp::is_month_or_weekday;
 use crate::evidence::logs::stack;
 
-fn lower<'a>(word: &[u8], buffer: &'a mut [u8; 16]) -> &'a str {
-    let Some(lower) = buffer.get_mut(..word.len()) else { return "" };
-    lower.copy_from_slice(word);
-    lower.make_ascii_lowercase();
-    str::from_utf8(lower).unwrap_or_default()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// The point of its line, which is never folded away.
+    Failure,
+    /// Verbs, states and small words. Lines that differ in one say different things.
+    Wording,
+    Preposition,
+    /// A value wherever it stands.
+    Literal,
+    /// Belongs to the number before it.
+    Unit,
+    /// A name usually follows it.
+    Introducer,
+    Other,
+}
+
+const WORDS: [(Kind, &str); 6] = [
+    (
+        Kind::Failure,
+        "fail failed failure failing error errors fatal panic timeout timed refused denied rejected \
+        unavailable unreachable unhealthy invalid corrupt corrupted killed oomkilled crashed aborted \
+        deadlock exhausted exceeded not no cannot lost down",
+    ),
+    (
+        Kind::Wording,
+        "get put post delete patch head start stop begin end open close read write send sent add \
+        remove create update up off out ok done success successful successfully complete ready hit \
+        miss is was has a an the and or enter exit reset found full empty",
+    ),
+    (Kind::Preposition, "for from to by of on at in as with"),
+    (Kind::Literal, "true false null nil localhost"),
+    (Kind::Unit, "b kb mb gb tb kib mib gib tib ns us µs ms s sec secs min mins am pm utc gmt"),
+    (
+        Kind::Introducer,
+        "user username account customer tenant host hostname node pod namespace name named id key \
+        topic bucket tag",
+    ),
+];
+
+static KINDS: LazyLock<HashMap<u128, Kind>> = LazyLock::new(|| {
+    let words =
+        WORDS.iter().flat_map(|(kind, words)| words.split(' ').map(move |word| (word, *kind)));
+    words.map(|(word, kind)| (packed(word.as_bytes()), kind)).collect()
+});
+
+/// A word's last sixteen letters in lower case, as one number.
+fn packed(word: &[u8]) -> u128 {
+    word.iter().fold(0, |packed, letter| packed << 8 | u128::from(letter | 0x20))
+}
+
+pub fn kind(word: &[u8]) -> Kind {
+    let packed_word = packed(word);
+    let is_participle =
+        packed_word as u16 == packed(b"ed") as u16 || packed_word & 0xff_ffff == packed(b"ing");
+    let is_errno = word.len() > 5
+        && word[0] == b'E'
+        && (word.starts_with(b"ECONN") || word.starts_with(b"ENO") || word.ends_with(b"OUT"));
+    match KINDS.get(&packed_word) {
+        Some(kind) => *kind,
+        None if is_errno || stack::names_exception(word) => Kind::Failure,
+        None if word.len() >= 8 && word.iter().all(u8::is_ascii_hexdigit) => Kind::Literal,
+        None if word.len() == 3 && is_month_or_weekday(word) => Kind::Literal,
+        None if is_participle && word.len() > 4 && word.iter().all(u8::is_ascii_alphabetic) => {
+            Kind::Wording
+        }
+        None => Kind::Other,
+    }
 }
 
 /// Whether the text ends in the name of a field that holds a sentence.
@@ -19,170 +85,8 @@ pub fn ends_in_prose_key(text: &[u8]) -> bool {
     )
 }
 
-/// Such a word is the point of its line, so it is never folded away.
-pub fn is_failure(word: &[u8]) -> bool {
-    matches!(
-        lower(word, &mut [0; 16]),
-        "fail"
-            | "failed"
-            | "failure"
-            | "failing"
-            | "error"
-            | "errors"
-            | "fatal"
-            | "panic"
-            | "timeout"
-            | "timed"
-            | "refused"
-            | "denied"
-            | "rejected"
-            | "unavailable"
-            | "unreachable"
-            | "unhealthy"
-            | "invalid"
-            | "corrupt"
-            | "corrupted"
-            | "killed"
-            | "oomkilled"
-            | "crashed"
-            | "aborted"
-            | "deadlock"
-            | "exhausted"
-            | "exceeded"
-            | "not"
-            | "no"
-            | "cannot"
-            | "lost"
-            | "down"
-    ) || stack::names_exception(word)
-        || (word.len() > 5
-            && word[0] == b'E'
-            && word.starts_with(b"ECONN") | word.starts_with(b"ENO") | word.ends_with(b"OUT"))
-}
-
-/// Verbs, states and the small words of a sentence. Lines that differ in one say different things.
-pub fn is_wording(word: &[u8]) -> bool {
-    let mut buffer = [0; 16];
-    let lower = lower(word, &mut buffer);
-    let is_participle = lower.len() > 4
-        && lower.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && (lower.ends_with("ed") || lower.ends_with("ing"));
-    is_participle
-        || is_preposition(word)
-        || matches!(
-            lower,
-            "get"
-                | "put"
-                | "post"
-                | "delete"
-                | "patch"
-                | "head"
-                | "start"
-                | "stop"
-                | "begin"
-                | "end"
-                | "open"
-                | "close"
-                | "read"
-                | "write"
-                | "send"
-                | "sent"
-                | "add"
-                | "remove"
-                | "create"
-                | "update"
-                | "up"
-                | "off"
-                | "out"
-                | "ok"
-                | "done"
-                | "success"
-                | "successful"
-                | "successfully"
-                | "complete"
-                | "ready"
-                | "hit"
-                | "miss"
-                | "is"
-                | "was"
-                | "has"
-                | "a"
-                | "an"
-                | "the"
-                | "and"
-                | "or"
-                | "enter"
-                | "exit"
-                | "reset"
-                | "found"
-                | "full"
-                | "empty"
-        )
-}
-
-/// A word that is a value wherever it stands.
-pub fn is_literal(word: &[u8]) -> bool {
-    let is_hex = word.len() >= 8 && word.iter().all(u8::is_ascii_hexdigit);
-    is_hex
-        || is_month_or_weekday(word)
-        || matches!(lower(word, &mut [0; 16]), "true" | "false" | "null" | "nil")
-}
-
-/// A word that belongs to the number before it.
-pub fn is_unit(word: &[u8]) -> bool {
-    matches!(
-        lower(word, &mut [0; 16]),
-        "b" | "kb"
-            | "mb"
-            | "gb"
-            | "tb"
-            | "kib"
-            | "mib"
-            | "gib"
-            | "tib"
-            | "ns"
-            | "us"
-            | "µs"
-            | "ms"
-            | "s"
-            | "sec"
-            | "secs"
-            | "min"
-            | "mins"
-            | "am"
-            | "pm"
-            | "utc"
-            | "gmt"
-    )
-}
-
-/// A word that a name usually follows.
-pub fn introduces_name(word: &[u8]) -> bool {
-    matches!(
-        lower(word, &mut [0; 16]),
-        "user"
-            | "username"
-            | "account"
-            | "customer"
-            | "tenant"
-            | "host"
-            | "hostname"
-            | "node"
-            | "pod"
-            | "namespace"
-            | "name"
-            | "named"
-            | "id"
-            | "key"
-            | "topic"
-            | "bucket"
-            | "tag"
-    )
-}
-
-pub fn is_preposition(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"for" | b"from" | b"to" | b"by" | b"of" | b"on" | b"at" | b"in" | b"as" | b"with"
-    )
+/// What a host name of only two labels ends in.
+pub fn ends_in_domain(word: &[u8]) -> bool {
+    let last_label = word.rsplit(|byte| *byte == b'.').next().unwrap_or_default();
+    matches!(last_label, b"com" | b"net" | b"org" | b"edu" | b"gov" | b"internal" | b"local")
 }

@@ -6,14 +6,16 @@ pub mod lexicon;
 mod ragged;
 mod substitute;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use self::items::{Item, VARIES};
 use super::Level;
+use super::record::Record;
 
 const MAX_ROUNDS: usize = 6;
 
 /// Shapes that say the same thing.
+#[derive(Clone, Default)]
 pub struct Group {
     pub level: Option<Level>,
     /// Those of its first shape, with the words that vary among its shapes marked so.
@@ -22,6 +24,10 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn of(record: &Record, shape: usize) -> Self {
+        Self { level: record.parts.level, items: items::items(record), shapes: vec![shape] }
+    }
+
     /// The words that all its shapes have, in order.
     pub fn words(&self) -> impl Iterator<Item = u32> + Clone {
         self.items.iter().map(|item| item.word).filter(|word| *word != VARIES)
@@ -34,13 +40,18 @@ impl Group {
     }
 
     /// A sum, so that one word can be taken out of it.
-    fn key(&self) -> u64 {
+    pub fn key(&self) -> u64 {
+        self.key_in(self.frame())
+    }
+
+    pub fn key_in(&self, frame: u64) -> u64 {
         let words = self.items.iter().enumerate().map(|(place, item)| word_key(place, item.word));
-        words.fold(self.frame(), u64::wrapping_add)
+        words.fold(frame, u64::wrapping_add)
     }
 }
 
-fn word_key(place: usize, word: u32) -> u64 {
+#[inline]
+pub fn word_key(place: usize, word: u32) -> u64 {
     if word == VARIES { 0 } else { mix(place as u64, word) }
 }
 
@@ -53,8 +64,9 @@ fn mix(state: u64, value: u32) -> u64 {
 /// Merges groups of one length, by finding the words that are values.
 pub fn align(mut groups: Vec<Group>) -> Vec<Group> {
     groups = merge_equal(groups, Group::key);
+    let mut proven = HashSet::new();
     for round in 0..MAX_ROUNDS {
-        let changed = substitute::single_words(&mut groups)
+        let changed = substitute::single_words(&mut groups, &mut proven)
             || (round < 3 && substitute::rare_words(&mut groups));
         if !changed {
             break;

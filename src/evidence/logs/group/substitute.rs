@@ -13,8 +13,8 @@ const CROWD: usize = 24;
 const MIN_FAMILY: usize = 8;
 
 /// Marks a word as varying where other groups differ from its group in that word alone.
-/// Returns whether it marked any.
-pub fn single_words(groups: &mut [Group]) -> bool {
+/// `proven` gathers the words that were values anywhere. Returns whether it marked any.
+pub fn single_words(groups: &mut [Group], proven: &mut HashSet<u32>) -> bool {
     let keys: Vec<u64> = groups.iter().map(Group::key).collect();
     let mut gaps: Vec<(u64, u32, u32)> = Vec::new();
     for (index, group) in groups.iter().enumerate() {
@@ -36,8 +36,8 @@ pub fn single_words(groups: &mut [Group]) -> bool {
         let (key, place, _) = family[0];
         let members: Vec<usize> =
             family.iter().map(|gap| gap.2 as usize).filter(|index| !marked[*index]).collect();
-        for index in values_among(groups, &members, place as usize, known.contains(&key)) {
-            groups[index].items[place as usize].word = VARIES;
+        for index in values_among(groups, &members, place as usize, known.contains(&key), proven) {
+            proven.insert(std::mem::replace(&mut groups[index].items[place as usize].word, VARIES));
             marked[index] = true;
         }
     }
@@ -46,26 +46,43 @@ pub fn single_words(groups: &mut [Group]) -> bool {
 
 /// The members whose word at this place is a value. `has_value` says that one more group has a
 /// plain value there, such as a number.
-fn values_among(groups: &[Group], members: &[usize], place: usize, has_value: bool) -> Vec<usize> {
+fn values_among(
+    groups: &[Group],
+    members: &[usize],
+    place: usize,
+    has_value: bool,
+    proven: &HashSet<u32>,
+) -> Vec<usize> {
     let Some(group) = members.first().map(|first| &groups[*first]) else { return Vec::new() };
     let nature = |index: usize| groups[index].items[place].nature;
     let count = |natures: &[Nature]| {
         members.iter().filter(|index| natures.contains(&nature(**index))).count()
     };
     let (setting, other_words) = (group.items[place].setting, group.words().count() - 1);
-    let names = count(&[Nature::Identifier, Nature::Plain]);
-    let constants = count(&[Nature::Constant]);
+    let names = count(&[Nature::Qualified, Nature::Identifier, Nature::Plain]);
     let wordings = count(&[Nature::Wording, Nature::Failure]);
 
     // Evidence for a value, in halves of a differing word.
-    let mut evidence = 2 * names + count(&[Nature::Identifier]) + constants;
-    evidence += if has_value { 7 } else { 0 };
+    let weight = |item: Item| match item.nature {
+        Nature::Wording | Nature::Failure => 0,
+        Nature::Qualified => 5,
+        _ if proven.contains(&item.word) => 4,
+        Nature::Identifier => 3,
+        Nature::Plain => 2,
+        Nature::Constant => 1,
+    };
+    let mut evidence: usize = members.iter().map(|index| weight(groups[*index].items[place])).sum();
+    evidence += if has_value { 8 } else { 0 };
     evidence += if other_words >= 6 { 1 } else { 0 };
+    if members.len() < 2 && !has_value {
+        return Vec::new();
+    }
     let mut needed = match setting {
         Setting::Named => 4,
-        Setting::Marked => 7,
+        Setting::Marked => 6,
         Setting::Sentence => 10,
-        Setting::Label => 24,
+        Setting::First if other_words >= 3 => 12,
+        Setting::First | Setting::Label => 24,
     };
     needed += match other_words {
         0 => 2 * CROWD,
@@ -132,7 +149,7 @@ pub fn rare_words(groups: &mut [Group]) -> bool {
             (
                 total + 1,
                 wordy
-                    + usize::from(item.nature == Nature::Wording || item.setting == Setting::Label),
+                    + usize::from(item.nature == Nature::Wording || item.setting >= Setting::First),
             )
         });
         if wordy * 6 <= total {

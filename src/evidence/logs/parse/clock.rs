@@ -20,7 +20,7 @@ pub struct Clock {
     day_first: bool,
     seen: Seen,
     /// The last date's start, and the last local quarter of an hour's offset.
-    midnight: (Date, Nanos),
+    midnight: ((Date, i64), Nanos),
     offset: (Nanos, Nanos),
 }
 
@@ -33,14 +33,14 @@ struct Seen {
 }
 
 impl Clock {
-    pub fn new(zone: TimeZone, latest: Nanos) -> Self {
-        let (midnight, offset) = ((Date::Missing, 0), (Nanos::MIN, 0));
+    pub fn new(zone: TimeZone, latest: Nanos, day_first: Option<bool>) -> Self {
+        let (midnight, offset) = (Default::default(), (Nanos::MIN, 0));
         Self {
             zone,
             latest,
             leeway: 2 * DAY,
             day_first: false,
-            seen: Seen::default(),
+            seen: Seen { day_first, ..Seen::default() },
             midnight,
             offset,
         }
@@ -49,12 +49,12 @@ impl Clock {
     /// Reads later stamps in the light of those so far. Gives a warning if the order of day and
     /// month has to be assumed.
     pub fn settle(&mut self) -> Option<&'static str> {
-        self.day_first = self.seen.day_first == Some(true);
+        (self.day_first, self.midnight) = (self.seen.day_first == Some(true), Default::default());
         if let Some(dated) = self.seen.dated {
             (self.latest, self.leeway) = (dated, 182 * DAY);
         }
         (self.seen.either_order && self.seen.day_first.is_none()).then_some(
-            "dates such as 01/02/2024 could be in either order, and were read month first",
+            "dates such as 01/02/2024 were read month first; if that is wrong, pass --date-order day-first",
         )
     }
 
@@ -64,17 +64,15 @@ impl Clock {
             return collected;
         };
         let latest = collected.unwrap_or(self.latest).clamp(0, 4_000_000_000 * SECOND);
+        let last_day = (latest + self.leeway) / DAY;
         let midnight = match stamp.date {
-            Date::Full(year, month, day) => {
-                if self.midnight.0 != stamp.date {
-                    self.midnight = (stamp.date, midnight(year, month, day)?);
-                }
-                self.midnight.1
-            }
-            Date::EitherOrder(year, first, second) => self.in_either_order(year, first, second)?,
-            Date::Yearless(month, day) => latest_such_day(month, day, latest + self.leeway)?,
             Date::Missing => (latest + DAY / 2 - time_of_day).div_euclid(DAY) * DAY,
+            date if self.midnight.0 == (date, last_day) => self.midnight.1,
+            Date::Full(year, month, day) => midnight(year, month, day)?,
+            Date::EitherOrder(year, first, second) => self.in_either_order(year, first, second)?,
+            Date::Yearless(month, day) => latest_such_day(month, day, last_day * DAY)?,
         };
+        self.midnight = ((stamp.date, last_day), midnight);
         let local = midnight.checked_add(time_of_day)?;
         let own = match stamp.offset {
             Some(minutes) => local.checked_sub(Nanos::from(minutes) * MINUTE)?,
@@ -133,7 +131,8 @@ mod tests {
 
     fn instant(text: &str, zone: &str, collected: Option<&str>) -> Option<String> {
         let parse = |text: &str| nanos(text.parse().unwrap());
-        let mut clock = Clock::new(TimeZone::get(zone).unwrap(), parse("2025-01-10T08:00:00Z"));
+        let mut clock =
+            Clock::new(TimeZone::get(zone).unwrap(), parse("2025-01-10T08:00:00Z"), None);
         let read = stamp::read(text.as_bytes()).filter(|(_, length)| *length == text.len());
         let stamp = read.map(|(stamp, _)| stamp).or(stamp::epoch(text.as_bytes()))?;
         Some(timestamp(clock.resolve(stamp, collected.map(parse))?)?.to_string())

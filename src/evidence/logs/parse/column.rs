@@ -234,7 +234,8 @@ fn looks_of(text: &[u8], classes: u8) -> Looks {
     }
 }
 
-fn level_of(word: &[u8]) -> Option<Level> {
+#[inline]
+pub fn level_of(word: &[u8]) -> Option<Level> {
     match word {
         [letter] => Level::from_letter(*letter),
         name => Level::from_name(name),

@@ -93,7 +93,10 @@ impl Search<'_> {
         let stamp = self.columns.stamp(index);
         let is_partial = stamp.date == Date::Missing || stamp.time_of_day.is_none();
         let before_request = column.is(BRACKET) && self.line.get(column.next) == Some(&b'"');
-        let is_placed = self.unclear == 0 || (!is_partial && (self.words == 0 || before_request));
+        // Ruby writes `W, [time]`.
+        let after_initial = index == 1 && self.line.get(1) == Some(&b',');
+        let is_placed = self.unclear == 0
+            || (!is_partial && (self.words == 0 || before_request || after_initial));
         if self.has_time || !is_placed {
             // A second time starts a second header, or is part of the message.
             return Verdict::Message;
@@ -113,6 +116,8 @@ impl Search<'_> {
                     && self.columns.get(self.line, index + 1).is_some_and(|next| next.is(TAG))
             }
             [.., last] if last.is_ascii_uppercase() => true,
+            b"fail" | b"crit" | b"dbug" if index == 0 => column.is(TAG),
+
             b"info" | b"debug" | b"warn" => self.has_time || is_marked || column.is(TAG),
             b"error" => is_marked || (self.has_time && self.unclear == 0),
             _ => is_marked,
@@ -126,7 +131,10 @@ impl Search<'_> {
     fn is_program(&mut self, index: usize, column: Column) -> bool {
         let text = self.text(column);
         let has_process_id = matches!(text, [.., b'0'..=b'9', b']'] | [.., b']', b')']);
-        let after_host = self.unclear == 1 && index == 2 && self.line[0].is_ascii_alphabetic();
+        let after_host = self.unclear == 1
+            && index == 2
+            && self.line[0].is_ascii_alphabetic()
+            && !self.previous(index).is(BRACKET);
         let is_kernel = self.unclear == 1 && text == b"kernel";
         column.is(TAG) && !column.is(BRACKET) && (has_process_id || after_host || is_kernel)
     }
@@ -161,7 +169,7 @@ impl Search<'_> {
         let is_cell = column.is(DELIMITED) && self.previous(index).is(DELIMITED);
         let is_label = column.is(BRACKET)
             && self.line[..column.next].ends_with(b" ")
-            && !self.text(column).contains(&b' ');
+            && (!self.text(column).contains(&b' ') || self.text(column).starts_with(b"pid "));
         let follows_time = column.is(SEPARATOR) && self.previous(index).is(TIME);
         message_follows && (is_cell || is_label || follows_time)
     }

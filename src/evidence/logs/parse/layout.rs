@@ -8,9 +8,12 @@ use super::column::{
     TAG, TIME, WORD,
 };
 
+use super::header::{self, Header};
+
 const AGREEING_PERCENT: usize = 92;
 /// With fewer different messages, what they share may be part of the message.
 const MIN_MESSAGES: usize = 5;
+const MIN_MESSAGES_AFTER_SEPARATOR: usize = 3;
 
 /// What a header may hold next, in the order tried.
 const STEPS: [Step; 11] = [
@@ -68,12 +71,29 @@ impl Layouts {
         Self(layouts.filter(|steps| !steps.is_empty()).collect())
     }
 
-    /// How many columns the longest layout that fits this line covers.
-    pub fn header_columns(&self, line: &[u8], columns: &mut Columns) -> usize {
-        let fitted = self.0.iter().filter_map(|steps| {
-            steps.iter().try_fold(0, |covered, step| step.advance(line, columns, covered))
-        });
-        fitted.max().unwrap_or(0)
+    /// The header that the line shows by itself or, if that is longer, a learned one.
+    pub fn header(&self, line: &[u8], columns: &mut Columns) -> Header {
+        columns.clear();
+        let evident = header::find(line, columns);
+        let learned = if evident.is_syslog { 0 } else { self.header_columns(line, columns) };
+        Header { columns: evident.columns.max(learned), ..evident }
+    }
+
+    /// How many columns the longest layout that fits this line covers. Where none fits, a line that
+    /// agrees with one up to its time still has that much of a header.
+    fn header_columns(&self, line: &[u8], columns: &mut Columns) -> usize {
+        let fit = |steps: &Vec<Step>| {
+            let (mut covered, mut through_time) = (0, 0);
+            for step in steps {
+                let Some(next) = step.advance(line, columns, covered) else {
+                    return (false, through_time);
+                };
+                covered = next;
+                through_time = if step.looks == TIME { covered } else { through_time };
+            }
+            (true, covered)
+        };
+        self.0.iter().map(fit).max().map_or(0, |(_, covered)| covered)
     }
 }
 
@@ -93,7 +113,10 @@ fn learn_steps(lines: Vec<&[u8]>) -> Vec<Step> {
         let is_anchor = step.looks & (TIME | LEVEL) != 0;
         let is_evident = is_anchor && step.reach == 1 && sure_steps + 1 == steps.len();
         is_anchored |= is_anchor;
-        if is_evident || (is_anchored && first_words(&mut samples) >= MIN_MESSAGES) {
+        // A dash or a bar seldom stands at one place in every message.
+        let messages =
+            if step.looks == SEPARATOR { MIN_MESSAGES_AFTER_SEPARATOR } else { MIN_MESSAGES };
+        if is_evident || (is_anchored && different_messages(&mut samples) >= messages) {
             sure_steps = steps.len();
         }
     }
@@ -109,11 +132,16 @@ fn agreeing(samples: &mut [Sample<'_>], step: Step) -> usize {
     ends.count()
 }
 
-/// How many different words the messages start with.
-fn first_words(samples: &mut [Sample<'_>]) -> usize {
-    let words = samples.iter_mut().filter_map(|sample| {
-        let mut rest = (sample.covered..).map_while(|index| sample.columns.get(sample.line, index));
-        rest.find(|column| column.is(WORD)).map(|column| &sample.line[column.start..column.end])
-    });
-    words.collect::<BTreeSet<_>>().len()
+/// How many different words the messages start with, unless they are all of one length, as
+/// one message with different values is.
+fn different_messages(samples: &mut [Sample<'_>]) -> usize {
+    let (mut words, mut lengths) = (BTreeSet::new(), BTreeSet::new());
+    for Sample { line, columns, covered } in samples {
+        let mut rest = (*covered..).map_while(|index| columns.get(line, index));
+        if let Some(word) = rest.find(|column| column.is(WORD)) {
+            words.insert(&line[word.start..word.end]);
+            lengths.insert(memchr::memchr_iter(b' ', &line[word.start..]).count());
+        }
+    }
+    if lengths.len() > 1 { words.len() } else { 1 }
 }

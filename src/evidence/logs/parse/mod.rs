@@ -9,12 +9,14 @@ mod members;
 mod otlp;
 mod role;
 pub(super) mod scan;
+mod shortcut;
 pub(super) mod stamp;
 mod structured;
 mod text;
 mod wrapper;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -25,8 +27,9 @@ use self::layout::Layouts;
 use self::members::Member;
 use self::role::{Role, Roles};
 use self::scan::{Piece, first_line, run};
+use self::shortcut::Shortcut;
 use super::record::{Form, Record, Span, Value, hash, nanos};
-use super::{LogEntry, LogOptions, shape, stack};
+use super::{Level, LogEntry, LogOptions, shape, stack};
 
 /// How many headers and wrappers may lie one inside another.
 const MAX_NESTING: usize = 5;
@@ -35,11 +38,13 @@ const MAX_NESTING: usize = 5;
 pub(super) struct Parser {
     clock: Clock,
     layouts: Layouts,
+    shortcuts: Vec<Shortcut>,
     roles: Roles,
     /// The innermost text that had, or could have had, a header. Layouts are learned from it.
     headed_text: Span,
     // Scratch space, kept from line to line.
     columns: Columns,
+    cells: Vec<(text::Cell, Range<usize>)>,
     members: Vec<Member>,
     named: Vec<(Value, Role, Span)>,
     buffers: Vec<Vec<u8>>,
@@ -48,11 +53,13 @@ pub(super) struct Parser {
 impl Parser {
     pub fn new(options: &LogOptions) -> Self {
         Self {
-            clock: Clock::new(options.zone.clone(), nanos(options.now)),
+            clock: Clock::new(options.zone.clone(), nanos(options.now), options.day_first),
             layouts: Layouts::default(),
+            shortcuts: Vec::new(),
             roles: Roles::default(),
             headed_text: Span::default(),
             columns: Columns::default(),
+            cells: Vec::new(),
             members: Vec::new(),
             named: Vec::new(),
             buffers: Vec::new(),
@@ -63,7 +70,7 @@ impl Parser {
     /// day and month had to be assumed.
     pub fn learn<'a>(&mut self, sample: impl Iterator<Item = &'a [u8]>) -> Option<&'static str> {
         let mut record = Record::default();
-        let mut distinct = BTreeMap::new();
+        let (mut distinct, mut starts) = (BTreeMap::new(), Vec::new());
         for line in sample {
             self.headed_text = Span::default();
             self.parse(&mut record, line);
@@ -73,6 +80,7 @@ impl Parser {
             if parts.form != Form::Structured && !stack::is_part_of_trace(text) {
                 let start = first_line(&text[..text.len().min(1024)]);
                 distinct.entry(parts.shape).or_insert_with(|| (is_headed, start.to_vec()));
+                starts.push(start.to_vec());
             }
         }
         // Among lines with headers, a few without are continuation lines.
@@ -80,7 +88,9 @@ impl Parser {
         let only_headed = headed * 2 > distinct.len();
         let lines = distinct.into_values().filter(|(is_headed, _)| *is_headed || !only_headed);
         self.layouts = Layouts::learn(&lines.map(|(_, line)| line).collect::<Vec<_>>());
-        self.clock.settle()
+        let warning = self.clock.settle();
+        self.learn_shortcuts(&starts);
+        warning
     }
 
     pub fn parse(&mut self, record: &mut Record, line: &[u8]) {
@@ -124,6 +134,8 @@ impl Parser {
 
     fn parse_line(&mut self, record: &mut Record, line: &[u8]) {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
+        // A crash, or a rotation by truncating, leaves a run of zero bytes before the next line.
+        let line = &line[run(line, |byte| byte == 0)..];
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if memchr::memchr(0x1b, line).is_none() {
             record.parts.raw = record.store(line);
@@ -167,7 +179,8 @@ impl Parser {
         let mut rest = line.trim_end();
         for depth in depth..MAX_NESTING {
             record.parts.content = rest.span();
-            if self.parse_structured(record, rest, depth).is_some() {
+            let is_text = matches!(rest.bytes, [b'0'..=b'9' | b'[', ..]);
+            if !is_text && self.parse_structured(record, rest, depth).is_some() {
                 return;
             }
             let Some(inner) = self.header(record, rest) else { break };
@@ -191,6 +204,7 @@ impl Parser {
                     .or_else(|| self.text_header(record, line));
             }
             b'\t' => return None,
+            _ if record.parts.form != Form::Bare && starts_with_prose(line.bytes) => return None,
             // Some formats pad a level that comes first.
             b' ' => Some(line.after(1))
                 .filter(|rest| rest.bytes.first().is_some_and(u8::is_ascii_uppercase))?,
@@ -224,6 +238,10 @@ impl Parser {
             return None;
         }
         let found = self.find_roles(record);
+        // Serilog leaves out the level of information.
+        if depth == 0 && line.strip(r#"{"@t":"#).is_some() {
+            record.parts.level = Some(Level::Info);
+        }
         // Inside another record, an object is a payload unless it has a record's own fields.
         let (has_message, has_context) =
             (found.has(&[Role::Message]), found.has(&[Role::Level, Role::Time]));
@@ -242,6 +260,11 @@ impl Parser {
         record.parts.message = message.span();
         if record.parts.level.is_none() && text::read_request(record, message).is_none() {
             record.parts.level = stack::implied_level(message.bytes);
+        }
+        if record.parts.time.is_none()
+            && let Some(stamp) = text::bracketed_time(message.bytes)
+        {
+            self.set_time(record, stamp);
         }
         if record.parts.form == Form::Headed && message.bytes.ends_with(b"}") {
             self.read_trailing_fields(record, message);
@@ -290,6 +313,13 @@ impl Parser {
         buffer.clear();
         buffer
     }
+}
+
+/// Whether it starts with a word that no header inside another starts with.
+fn starts_with_prose(text: &[u8]) -> bool {
+    let (word, rest) = text.split_at(run(text, |byte| byte.is_ascii_alphabetic()));
+    let is_word = word.len() > 1 && matches!(rest, [] | [b' ', b'a'..=b'z', ..]);
+    is_word && Level::from_name(word).is_none()
 }
 
 /// The headline that was set or, by default, the message's first line. A first line that only

@@ -29,21 +29,23 @@ pub enum Role {
     Noise,
 }
 
+const REMEMBERED_NAMES: usize = 4096;
 pub const ROLES: usize = Role::Noise as usize + 1;
 
 /// Remembers the roles of the names met lately, by their hashes.
 #[derive(Clone)]
-pub struct Roles([(u32, Role); 256]);
+pub struct Roles(Vec<(u32, Role)>);
 
 impl Default for Roles {
     fn default() -> Self {
-        Self([(0, Role::Other); 256])
+        Self(vec![(0, Role::Other); REMEMBERED_NAMES])
     }
 }
 
 impl Roles {
+    #[inline]
     pub fn of(&mut self, name: &[u8], hash: u32) -> Role {
-        let remembered = &mut self.0[usize::from(hash as u8)];
+        let remembered = &mut self.0[hash as usize % REMEMBERED_NAMES];
         if remembered.0 != hash {
             *remembered = (hash, role_of(name));
         }

@@ -2,9 +2,6 @@
 
 use crate::evidence::logs::record::Span;
 
-const ONES: u64 = u64::from_ne_bytes([1; 8]);
-const HIGH_BITS: u64 = ONES << 7;
-
 /// Bytes of which a record's text holds a copy, starting `at`.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
@@ -40,7 +37,7 @@ impl<'a> Piece<'a> {
 
     /// The text up to the next space, and what follows that space.
     pub fn word(self) -> (Self, Self) {
-        let length = run(self.bytes, |byte| byte != b' ');
+        let length = until(self.bytes, |byte| byte == b' ');
         (self.take(length), self.after(length + 1))
     }
 
@@ -50,30 +47,56 @@ impl<'a> Piece<'a> {
 }
 
 /// How many bytes at the start pass the test.
+#[inline(always)]
 pub fn run(bytes: &[u8], test: impl Fn(u8) -> bool) -> usize {
     bytes.iter().position(|&byte| !test(byte)).unwrap_or(bytes.len())
 }
 
-/// The first place of either byte, or the length. It tests eight bytes at a time, and for the short
-/// distances within a line it beats a call to `memchr`.
-#[inline]
-pub fn until_either(bytes: &[u8], first: u8, second: u8) -> usize {
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & HIGH_BITS;
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let found = zero_bytes(word ^ (ONES * u64::from(first)))
-            | zero_bytes(word ^ (ONES * u64::from(second)));
-        if found != 0 {
-            return index * 8 + found.trailing_zeros() as usize / 8;
+/// The first place of a byte that passes the test, or the length.
+#[inline(always)]
+pub fn until(bytes: &[u8], test: impl Fn(u8) -> bool) -> usize {
+    until_in(bytes, 0, test)
+}
+
+/// How far it is from a place to a byte that passes the test, or to the end. A test without branches
+/// compiles to vector instructions, and over the short distances within a line this beats `memchr`.
+#[inline(always)]
+pub fn until_in(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> usize {
+    let mut at = from;
+    while let Some(chunk) = bytes[at..].first_chunk() {
+        match marks(chunk, &test) {
+            0 => at += 16,
+            found => return at - from + found.trailing_zeros() as usize / 8,
         }
     }
-    words.len() * 8 + run(rest, |byte| byte != first && byte != second)
+    let left = bytes.len() - at;
+    let found = match bytes.last_chunk() {
+        Some(last) if left > 0 => {
+            (marks(last, &test) >> (8 * (16 - left))).trailing_zeros() as usize / 8
+        }
+        _ => run(&bytes[at..], |byte| !test(byte)),
+    };
+    at - from + found.min(left)
+}
+
+/// All ones in each byte that passes the test.
+#[inline(always)]
+fn marks(chunk: &[u8; 16], test: &impl Fn(u8) -> bool) -> u128 {
+    let mut marks = [0; 16];
+    for (mark, byte) in marks.iter_mut().zip(chunk) {
+        *mark = if test(*byte) { 0xff } else { 0 };
+    }
+    u128::from_le_bytes(marks)
+}
+
+#[inline(always)]
+pub fn until_either(bytes: &[u8], first: u8, second: u8) -> usize {
+    until(bytes, |byte| (byte == first) | (byte == second))
 }
 
 /// The length of a quoted string's inside, given what follows its opening quote, and whether it
 /// has escapes. Without a closing quote, it runs to the end.
-#[inline]
+#[inline(always)]
 pub fn quoted_length(bytes: &[u8]) -> (usize, bool) {
     let mut length = until_either(bytes, b'"', b'\\');
     let escaped = bytes.get(length) == Some(&b'\\');
@@ -84,11 +107,13 @@ pub fn quoted_length(bytes: &[u8]) -> (usize, bool) {
     (length, escaped)
 }
 
+#[inline]
 pub fn whole_number(bytes: &[u8]) -> Option<u64> {
     let is_number = (1..=19).contains(&bytes.len()) && bytes.iter().all(u8::is_ascii_digit);
     is_number.then(|| bytes.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')))
 }
 
+#[inline]
 pub fn first_line(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())]
 }

@@ -4,6 +4,7 @@ use super::scan::{run, whole_number};
 use crate::evidence::logs::record::Nanos;
 
 pub const SECOND: Nanos = 1_000_000_000;
+const YEARS: std::ops::Range<i16> = 1970..2100;
 const MONTHS: [&[u8; 3]; 12] = [
     b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec",
 ];
@@ -37,7 +38,7 @@ pub fn is_month_or_weekday(word: &[u8]) -> bool {
 pub fn read(text: &[u8]) -> Option<(Stamp, usize)> {
     let mut reader = Reader { rest: text };
     let stamp = match text.first()? {
-        b'0'..=b'9' => reader.numeric()?,
+        b'0'..=b'9' => reader.attempt(Reader::iso).or_else(|| reader.numeric())?,
         b'A'..=b'W' => reader.named()?,
         _ => return None,
     };
@@ -102,6 +103,24 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// The commonest spelling, `2024-05-01T12:00:00`, read without looking for the others.
+    #[inline]
+    fn iso(&mut self) -> Option<Stamp> {
+        let (text, rest) = self.rest.split_first_chunk::<19>()?;
+        let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = text
+        else {
+            return None;
+        };
+        let pair = |at: usize| {
+            let (tens, ones) = (text[at].wrapping_sub(b'0'), text[at + 1].wrapping_sub(b'0'));
+            (tens < 10 && ones < 10).then(|| tens * 10 + ones)
+        };
+        let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
+        let date = YEARS.contains(&year).then_some(Date::Full(year, pair(5)?, pair(8)?))?;
+        self.rest = rest;
+        self.finish_time(date, [pair(11)?, pair(14)?, pair(17)?].map(u32::from))
+    }
+
     fn numeric(&mut self) -> Option<Stamp> {
         let digits = run(self.rest, |byte| byte.is_ascii_digit());
         match (digits, *self.rest.get(digits)?) {
@@ -180,6 +199,7 @@ impl Reader<'_> {
         self.finish_time(date, clock.map(u32::from))
     }
 
+    #[inline(always)]
     fn finish_time(&mut self, date: Date, [mut hour, minute, second]: [u32; 3]) -> Option<Stamp> {
         let fraction = self.attempt(|it| match it.one_of(b".,:")? {
             // After a colon come milliseconds, which some loggers do not pad.
@@ -205,10 +225,16 @@ impl Reader<'_> {
         })
     }
 
+    #[inline(always)]
     fn zone(&mut self) -> Option<i16> {
-        if self.one_of(b"Z").is_some() {
-            return Some(0);
+        match self.rest {
+            [b'Z', ..] => self.one_of(b"Z").map(|_| 0),
+            [b'+' | b'-', ..] | [b' ', b'+' | b'-' | b'A'..=b'Z', ..] => self.spelled_zone(),
+            _ => None,
         }
+    }
+
+    fn spelled_zone(&mut self) -> Option<i16> {
         let numeric = self.attempt(|it| {
             it.one_of(b" ");
             let sign = if it.one_of(b"+-")? == b'-' { -1 } else { 1 };
@@ -230,14 +256,18 @@ impl Reader<'_> {
         numeric.or(named.flatten())
     }
 
+    #[inline(always)]
     fn fraction(&mut self) -> Option<(Nanos, u8)> {
         const SCALE: [Nanos; 9] =
             [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-        let (digits, rest) = self.rest.split_at(run(self.rest, |byte| byte.is_ascii_digit()));
-        self.rest = rest;
-        let places =
-            digits.iter().zip(SCALE).map(|(digit, scale)| Nanos::from(digit - b'0') * scale);
-        (!digits.is_empty()).then(|| (places.sum(), digits.len().min(9) as u8))
+        let (mut number, mut digits) = (0, 0_usize);
+        while let [digit @ b'0'..=b'9', rest @ ..] = self.rest {
+            if digits < SCALE.len() {
+                (number, digits) = (number * 10 + Nanos::from(digit - b'0'), digits + 1);
+            }
+            self.rest = rest;
+        }
+        Some((number * SCALE[digits.checked_sub(1)?], digits as u8))
     }
 
     fn spaced_year(&mut self) -> Option<i16> {
@@ -246,7 +276,7 @@ impl Reader<'_> {
     }
 
     fn year(&mut self) -> Option<i16> {
-        self.fixed(4).filter(|year| (1970..2100).contains(year)).map(|year| year as i16)
+        self.fixed(4).map(|year| year as i16).filter(|year| YEARS.contains(year))
     }
 
     fn name(&mut self, names: &[&[u8; 3]]) -> Option<u8> {
@@ -273,7 +303,7 @@ impl Reader<'_> {
         Some(number as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn one_of(&mut self, marks: &[u8]) -> Option<u8> {
         let (first, rest) = self.rest.split_first()?;
         let mark = marks.iter().find(|mark| *mark == first)?;
@@ -282,6 +312,7 @@ impl Reader<'_> {
     }
 
     /// Moves on only if the step succeeds.
+    #[inline(always)]
     fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
         let result = step(&mut ahead)?;

@@ -1,7 +1,7 @@
 //! Takes apart lines of text: general headers, klog, both syslogs and access logs.
 
 use super::column::{BRACKET, Column, EPOCH, LEVEL, NAME, NUMBER, SEPARATOR, SOURCE, TAG, TIME};
-use super::header::{self, Header};
+use super::header::Header;
 use super::scan::{Piece, quoted_length, run, whole_number};
 use super::{Parser, stamp};
 use crate::evidence::logs::Level;
@@ -11,6 +11,49 @@ const SPARE_NAMES: [&str; 4] = ["context", "context2", "context3", "context4"];
 const ADDENDA: [&str; 6] =
     ["DETAIL: ", "HINT: ", "STATEMENT: ", "CONTEXT: ", "QUERY: ", "LOCATION: "];
 
+/// What a part of a header holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cell {
+    Time,
+    Level,
+    Source,
+    Host,
+    Program,
+    /// Without a name, it is not kept.
+    Field(Option<&'static str>),
+}
+
+impl Cell {
+    #[inline]
+    pub fn store(self, record: &mut Record, text: Piece<'_>) {
+        match self {
+            Self::Time | Self::Level => {}
+            Self::Source => record.parts.source = text.span(),
+            Self::Host => {
+                record.enter_stream(text.span());
+                record.add_column("host", text.span());
+            }
+            Self::Program => add_program(record, text),
+            Self::Field(name) => {
+                let is_bracketed = record.text[..text.at].ends_with(b"[");
+                if is_bracketed && let Some(id) = bracketed_trace_id(text) {
+                    record.parts.trace_id = id;
+                }
+                name.into_iter().for_each(|name| record.add_column(name, text.span()));
+            }
+        }
+    }
+}
+
+/// A relay adds one space to its header, and any more are the line's own indentation.
+#[inline]
+pub(super) fn message_after(line: Piece<'_>, header_length: usize, form: Form) -> Piece<'_> {
+    let header = line.bytes[..header_length].iter().rev();
+    let spaces =
+        header.take_while(|byte| form != Form::Headed && matches!(byte, b' ' | b'\t')).count();
+    line.after(header_length - spaces.saturating_sub(1))
+}
+
 impl Parser {
     /// Reads a header, and gives what follows it. Inside a record that has a level, only a header
     /// with a time counts.
@@ -19,19 +62,18 @@ impl Parser {
         record: &mut Record,
         line: Piece<'a>,
     ) -> Option<Piece<'a>> {
-        self.columns.clear();
-        let mut header = header::find(line.bytes, &mut self.columns);
-        if !header.is_syslog {
-            let learned = self.layouts.header_columns(line.bytes, &mut self.columns);
-            header.columns = header.columns.max(learned);
+        if let Some(message) = self.take_shortcut(record, line) {
+            self.headed_text = line.span();
+            return Some(message);
         }
+        let header = self.layouts.header(line.bytes, &mut self.columns);
         let last = self.columns.get(line.bytes, header.columns.checked_sub(1)?)?;
         if record.parts.level.is_some() && self.looks_of_header(line, header) & TIME == 0 {
             return None;
         }
         self.headed_text = line.span();
         let level = self.read_columns(record, line, header);
-        let message = line.after(last.next);
+
         record.parts.level = level.or(record.parts.level);
         record.parts.form = match (level, header) {
             (Some(_), _) => Form::Headed,
@@ -47,15 +89,7 @@ impl Parser {
             record.parts.form = Form::Addendum;
             return Some(line.after(addendum_start(last)));
         }
-        // A relay adds one space, and the rest is the line's own indentation.
-        let keeps_indentation = record.parts.form != Form::Headed;
-        let spaces =
-            line.bytes[..last.next].iter().rev().take_while(|byte| b" \t".contains(byte)).count();
-        Some(if keeps_indentation && spaces > 1 {
-            line.after(last.next - spaces + 1)
-        } else {
-            message
-        })
+        Some(message_after(line, last.next, record.parts.form))
     }
 
     fn looks_of_header(&mut self, line: Piece<'_>, header: Header) -> u16 {
@@ -72,34 +106,35 @@ impl Parser {
         let mut level = None;
         let mut names = Names::default();
         let mut has_time = false;
+        self.cells.clear();
         for index in 0..header.columns {
             let column = self.columns.get(line.bytes, index)?;
-            let text = line.take(column.end).after(column.start);
-            if column.is(TIME) || (column.is(EPOCH) && !has_time) {
+            let mut range = column.start..column.end;
+            let text = &line.bytes[range.clone()];
+            let cell = if column.is(TIME) || (column.is(EPOCH) && !has_time) {
                 self.set_time(record, self.columns.stamp(index));
                 (has_time, level) = (true, level.or(column.level));
+                Cell::Time
             } else if column.is(LEVEL) && level.is_none() {
                 level = column.level;
+                Cell::Level
             } else if column.is(SOURCE) {
-                record.parts.source = text.span();
-            } else if header.is_syslog && has_time && !column.is(SEPARATOR) {
-                let is_last = index + 1 == header.columns;
-                if !names.has_host && !is_last && !text.bytes.contains(&b'[') {
-                    names.has_host = true;
-                    record.enter_stream(text.span());
-                    record.add_column("host", text.span());
-                } else {
-                    let last = self.columns.get(line.bytes, header.columns - 1)?;
-                    add_program(record, line.take(last.end).after(column.start));
-                    break;
-                }
-            } else if !column.is(SEPARATOR) && !text.bytes.is_empty() {
-                if let Some(id) = column.is(BRACKET).then(|| bracketed_trace_id(text)).flatten() {
-                    record.parts.trace_id = id;
-                }
-                if let Some(name) = names.next(column, text.bytes) {
-                    record.add_column(name, text.span());
-                }
+                Cell::Source
+            } else if column.is(SEPARATOR) || text.is_empty() {
+                continue;
+            } else if !(header.is_syslog && has_time) {
+                Cell::Field(names.next(column, text))
+            } else if !names.has_host && index + 1 < header.columns && !text.contains(&b'[') {
+                names.has_host = true;
+                Cell::Host
+            } else {
+                range.end = self.columns.get(line.bytes, header.columns - 1)?.end;
+                Cell::Program
+            };
+            cell.store(record, line.take(range.end).after(range.start));
+            self.cells.push((cell, range));
+            if cell == Cell::Program {
+                break;
             }
         }
         level
@@ -179,7 +214,7 @@ struct Names {
 impl Names {
     fn next(&mut self, column: Column, text: &[u8]) -> Option<&'static str> {
         let (slot, name) = match text {
-            _ if whole_number(text).is_some() => (0, "pid"),
+            [b'0'..=b'9', ..] if whole_number(text).is_some() => (0, "pid"),
             _ if column.is(NUMBER) => (1, "address"),
             _ if column.is(BRACKET) => (2, "thread"),
             _ if column.is(NAME | TAG) => (3, "logger"),
@@ -215,8 +250,18 @@ fn is_addendum(line: Piece<'_>, last: Column) -> bool {
     ADDENDA.iter().any(|word| rest.strip(word).is_some())
 }
 
+/// A whole time in brackets early in a line that starts with none, as uWSGI writes it.
+pub(super) fn bracketed_time(message: &[u8]) -> Option<stamp::Stamp> {
+    memchr::memchr_iter(b'[', &message[..message.len().min(120)]).find_map(|at| {
+        let (stamp, length) = stamp::read(&message[at + 1..])?;
+        let is_whole = matches!(stamp.date, stamp::Date::Full(..)) && stamp.time_of_day.is_some();
+        (is_whole && message.get(at + 1 + length) == Some(&b']')).then_some(stamp)
+    })
+}
+
 /// Spring's `[app,trace,span]` and `[trace-span]`.
 fn bracketed_trace_id(text: Piece<'_>) -> Option<Span> {
+    text.bytes.get(16)?;
     let rest = text.after(memchr::memchr(b',', text.bytes).map_or(0, |comma| comma + 1));
     let id = rest.take(run(rest.bytes, |byte| byte.is_ascii_hexdigit()));
     (id.bytes.len() == 32 || (id.bytes.len() == 16 && rest.at > text.at)).then(|| id.span())
