@@ -118,6 +118,9 @@ fn jira_and_confluence_are_searched_and_written_and_a_refusal_is_a_failure() {
     let served = paged(&sandbox, &hosted.atlassian());
     holds(served.evidence("similar tickets"), "checkout lost a migration");
     holds(served.evidence("wiki pages"), "Running checkout");
+    let search = hosted.request("/rest/api/search");
+    holds(&search.query["cql"], "text ~ \"checkout\"");
+    assert_eq!(search.headers["authorization"], "Bearer test-token");
 
     let page = json!({"space_key": "OPS", "title": "INC-1", "content": "Orders **failed**"});
     run(&served, "atlassian.confluence_create_page", page, "succeeded");

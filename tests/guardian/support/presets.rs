@@ -76,6 +76,11 @@ impl Hosted {
         preset("slack", &answers).replace("[mcp.slack]", &redirect)
     }
 
+    /// The first request to a path.
+    pub fn request(&self, path: &str) -> Asked {
+        self.0.asked().into_iter().find(|asked| asked.path == path).unwrap()
+    }
+
     /// The bodies that were sent to a path.
     pub fn received(&self, path: &str) -> Vec<Value> {
         let asked = self.0.asked().into_iter();
