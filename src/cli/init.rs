@@ -7,25 +7,19 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use clap::builder::PossibleValuesParser;
-use regex::{Captures, Regex};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use serde_json::Value;
 
 use super::output::UsageError;
 use super::{Global, output};
+use crate::config::presets::{self, PRESETS};
 use crate::config::{Config, places};
 
-macro_rules! presets {
-    ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../../assets/presets/", $name, ".toml")))),*]
-    };
-}
-
-const PRESETS: [(&str, &str); 7] =
-    presets!("kubernetes", "postgres", "atlassian", "slack", "git", "filesystem", "alertmanager");
 const OPENING: &str = "# guardian's settings. `guardian check` tries them all.\n\
     # Credentials go in a source's `auth`, as in auth.token = { from_env = \"NAME\" }.\n";
 const NO_RULES: &str =
     "# With no [[allow]] rule, guardian only advises: every action is blocked.\n";
+const NO_MODEL: &str = "[model]\nprovider = \"none\"\n";
 const GEMINI: &str = "# Evidence is redacted and then sent to Google; on the free tier, people may read it.\n\
     [model]\nprovider = \"gemini\"                # the key: `guardian auth`, or GEMINI_API_KEY\n";
 
@@ -109,7 +103,7 @@ pub struct Arguments {
     #[arg(long, value_parser = ["gemini", "none"])]
     model: Option<String>,
     /// Allow a preset's actions, each after an approval
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = PossibleValuesParser::new(PRESETS.map(|(name, _)| name)))]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = preset_names())]
     preset: Vec<String>,
     /// Answer a preset's question, such as tables=orders,users
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
@@ -120,6 +114,12 @@ pub struct Arguments {
     /// Print the config rather than write it
     #[arg(long)]
     print: bool,
+}
+
+fn preset_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        PRESETS.iter().map(|one| PossibleValue::new(one.name).help(one.description)),
+    )
 }
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -175,17 +175,15 @@ impl Arguments {
             "n" | "no" => Some("none".to_owned()),
             _ => None,
         };
-        let names = PRESETS.map(|(name, _)| name);
+        for preset in PRESETS {
+            writeln!(io::stderr(), "  {:<13} {}", preset.name, preset.description)?;
+        }
         loop {
-            let answer = ask(&format!("Which actions may be proposed ({})?", names.join(", ")))?
-                .to_lowercase();
-            self.preset = answer
-                .split([',', ' '])
-                .filter(|name| !name.is_empty())
-                .map(String::from)
-                .collect();
-            match self.preset.iter().find(|name| !names.contains(&name.as_str())) {
-                Some(unknown) => output::note(format!("there is no preset {unknown}")),
+            let answer = ask("Which of these actions may be proposed?")?.to_lowercase();
+            let names = answer.split([',', ' ']).filter(|name| !name.is_empty());
+            self.preset = names.map(String::from).collect();
+            match self.preset.iter().find_map(|name| presets::find(name).err()) {
+                Some(unknown) => output::note(unknown),
                 None => return Ok(()),
             }
         }
@@ -210,64 +208,54 @@ impl Arguments {
             .filter_map(|((name, ..), answer)| Some((name.to_string(), answer?)));
         let mut answers: BTreeMap<_, _> =
             flags.chain(self.set).filter(|(_, answer)| !answer.is_empty()).collect();
-        let mut sections = vec![OPENING];
-        sections.extend(
-            SOURCES.iter().filter(|(name, ..)| answers.contains_key(*name)).map(|(.., text)| text),
-        );
-        sections.extend(
-            self.model.map(
-                |model| if model == "none" { "[model]\nprovider = \"none\"\n" } else { GEMINI },
-            ),
-        );
-        sections.extend(
-            PRESETS
-                .iter()
-                .filter(|(name, _)| self.preset.iter().any(|one| one == name))
-                .map(|(_, text)| text),
-        );
-        sections.extend(self.preset.is_empty().then_some(NO_RULES));
-        let template = sections.join("\n");
-
-        let blank = Regex::new(r#"(\[")?@([a-z_]+)@"#)?;
-        let asked: Vec<&str> = blank
-            .captures_iter(&template)
-            .filter_map(|found| Some(found.get(2)?.as_str()))
-            .collect();
-        if let Some(unused) = answers.keys().find(|name| !asked.contains(&name.as_str())) {
+        let is_chosen = |name: &str| self.preset.iter().any(|chosen| chosen == name);
+        let chosen = Vec::from_iter(PRESETS.iter().filter(|preset| is_chosen(preset.name)));
+        let sources =
+            Vec::from_iter(SOURCES.iter().filter(|(name, ..)| answers.contains_key(*name)));
+        let questions = Vec::from_iter(chosen.iter().flat_map(|preset| preset.questions));
+        let is_asked = |name: &str| {
+            sources.iter().any(|source| source.0 == name)
+                || questions.iter().any(|one| one.name == name)
+        };
+        if let Some(unused) = answers.keys().find(|name| !is_asked(name)) {
             return Err(UsageError(format!("no chosen preset asks for {unused}")).into());
         }
-        for name in asked {
-            while can_ask && answers.get(name).is_none_or(String::is_empty) {
-                answers.insert(name.to_owned(), ask(&name.replace('_', " "))?);
-            }
-            let missing = || UsageError(format!("a preset needs --set {name}=VALUE"));
-            let answer = answers.get_mut(name).ok_or_else(missing)?;
-            if PATHS.contains(&name) {
-                *answer = absolute(answer)?;
+        for question in &questions {
+            let prompt = format!("{}, such as {}", question.prompt, question.default);
+            while answers.get(question.name).is_none_or(String::is_empty) {
+                let flag = format!("a preset needs --set {}=VALUE: {prompt}", question.name);
+                if !can_ask {
+                    return Err(UsageError(flag).into());
+                }
+                answers.insert(question.name.to_owned(), ask(&prompt)?);
             }
         }
-        let filled = blank.replace_all(&template, |found: &Captures| {
-            let (answer, is_list) = (&answers[&found[2]], found.get(1).is_some());
-            let mut items = answer.split(',').map(|item| escaped(item.trim()));
-            match &found[2] {
-                _ if is_list => format!("[\"{}", Vec::from_iter(items).join("\", \"")),
-                "namespaces" => items.next().unwrap_or_default(),
-                _ => escaped(answer),
-            }
-        });
-        Ok(filled.into_owned())
+        for (_, path) in answers.iter_mut().filter(|(name, _)| PATHS.contains(&name.as_str())) {
+            *path = absolute(path)?;
+        }
+
+        let mut sections = vec![OPENING.to_owned()];
+        for (name, _, text) in sources {
+            let answer = answers[*name].as_str();
+            // Actions may cover several namespaces. Evidence falls back on the first.
+            let first = answer.split([',', ' ']).next().filter(|_| *name == "namespaces");
+            // TOML escapes a string as JSON does.
+            let quoted = Value::from(first.unwrap_or(answer)).to_string();
+            sections.push(text.replace(&format!("\"@{name}@\""), &quoted));
+        }
+        let model = self.model.map(|model| if model == "none" { NO_MODEL } else { GEMINI });
+        sections.extend(model.map(String::from));
+        for preset in &chosen {
+            sections.push(preset.render(&answers).map_err(UsageError)?);
+        }
+        sections.extend(chosen.is_empty().then(|| NO_RULES.to_owned()));
+        Ok(sections.join("\n"))
     }
 }
 
 fn absolute(path: &str) -> io::Result<String> {
     let at_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     Ok(std::path::absolute(at_home.unwrap_or_else(|| path.into()))?.display().to_string())
-}
-
-/// The inside of a string in double quotes, which TOML escapes as JSON does.
-fn escaped(answer: &str) -> String {
-    let quoted = serde_json::Value::from(answer).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
 }
 
 fn ask(question: &str) -> anyhow::Result<String> {

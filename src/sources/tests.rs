@@ -192,3 +192,20 @@ async fn paths_make_an_incident_that_is_sent_again_only_when_they_change() {
     };
     assert!(text(find(&findings, EvidenceKind::Logs, &name)).contains("disk full"));
 }
+
+#[tokio::test]
+async fn a_request_carries_its_password_headers_tenant_and_body() {
+    let server = mock::Mock::start(|_| (200, String::new())).await;
+    let auth = "username = 'a'\npassword = 'b'\ntenant = 'shop'\nheaders.X-Team = 'on-call'";
+    let auth: http::Auth = toml::from_str(auth).unwrap();
+    let address = http::Address::try_from(server.url.clone()).unwrap();
+    let endpoint = http::Endpoint::new(&address, &auth, Path::new("/"));
+    endpoint.post(&["a/b", "search"], &json!({"size": 1})).await.unwrap();
+    let asked = server.asked().remove(0);
+    assert_eq!((asked.path.as_str(), asked.body), ("/a%2Fb/search", json!({"size": 1})));
+    let expected =
+        [("authorization", "Basic YTpi"), ("x-scope-orgid", "shop"), ("x-team", "on-call")];
+    for (name, value) in expected {
+        assert_eq!(asked.headers[name], value);
+    }
+}

@@ -42,11 +42,11 @@ fn every_preset_takes_its_answers_as_text() {
     let flags = "--print --preset kubernetes,postgres,atlassian,slack,git,filesystem,alertmanager \
         --kubernetes shop,pay --repository . --alertmanager http://127.0.0.1:1 --set tables=orders,users \
         --set jira_url=http://127.0.0.1:1 --set confluence_url=http://127.0.0.1:1 --set jira_project=OPS \
-        --set confluence_space=OPS --set slack_team=T\"1 --set slack_channel=C1 --set folder=flags";
+        --set confluence_space=OPS --set slack_team=T1 --set slack_channel=C1 --set folder=/fl\"ags";
     let config: toml::Table = init(&sandbox, flags).text().parse().unwrap();
     assert_eq!(config["kubernetes"]["namespace"].as_str(), Some("shop"));
     assert_eq!(config["allow"][0]["args"]["namespace"]["enum"].to_string(), r#"["shop", "pay"]"#);
-    assert_eq!(config["mcp"]["slack"]["env"]["SLACK_TEAM_ID"].as_str(), Some("T\"1"));
+    assert_eq!(config["mcp"]["files"]["command"][1].as_str(), Some("/fl\"ags"));
     assert!(!sandbox.path().join("guardian.toml").exists());
 }
 
