@@ -154,7 +154,7 @@ fn a_models_plan_is_scored_and_nothing_runs() {
     let scored = sandbox.run(&["eval", "cases", "--json"]).json();
 
     let (totals, asked) = (&scored["totals"], model.asked());
-    assert_eq!(totals["planners"], json!({"first": 1}), "{scored}");
+    assert_eq!(totals["planners"], json!({"first-001": 1}), "{scored}");
     assert_eq!(
         (&totals["right_cause"], &totals["right_action"]),
         (&share(1, 1), &share(1, 1)),
