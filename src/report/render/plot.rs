@@ -33,7 +33,7 @@ struct Plot<'a> {
 #[derive(Serialize)]
 struct Marker<'a> {
     x: f64,
-    /// Of the label, which ends at the line. Unset where other labels leave it no room.
+    /// Of the label, which ends at the line. Unset when the rows above the chart are full.
     y: Option<f64>,
     label: &'a str,
 }
