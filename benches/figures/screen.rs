@@ -210,15 +210,22 @@ fn storm(home: &Home) -> Result<()> {
     Ok(())
 }
 
+/// An incident is past once the engine has no work left for it, so each hundred is waited for.
 fn past(home: &Home) -> Result<()> {
-    let (terminal, _) = home.open(&["tui"], "All quiet")?;
-    let batches = (0..100).flat_map(|batch| {
-        ["firing", "resolved"]
-            .map(|status| (0..100).map(|n| alert(batch * 100 + n, 0, status)).collect())
-    });
-    home.post(batches, 1)?;
-    terminal.wait_for(" 0 open")?;
-    drop(terminal);
+    const IN_PLAY: &str =
+        "SELECT count(*) FROM streams WHERE incident > 0 AND in_play_until >= unixepoch()";
+    for batch in 0..100 {
+        let _engine = home.open(&["tui"], "All quiet")?;
+        let alerts =
+            |status: &str| Vec::from_iter((0..100).map(|n| alert(batch * 100 + n, 0, status)));
+        home.post([alerts("firing"), alerts("resolved")].into_iter(), 1)?;
+        let journal = rusqlite::Connection::open(home.folder.path().join("data/journal.sqlite"))?;
+        let start = Instant::now();
+        while journal.query_row(IN_PLAY, [], |row| row.get::<_, i64>(0))? > 0 {
+            anyhow::ensure!(start.elapsed() < IDLE * 4, "resolved incidents stay in play");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
     let stored = home.json_lines(&["incidents"])?;
     let stored = stored.first().and_then(Value::as_array).context("no incidents")?.len();
     first_frames(home, &format!("first frame with {stored} past incidents"), "resolved")
