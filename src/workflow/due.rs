@@ -78,7 +78,9 @@ fn for_action(
 fn investigation(incident: &Incident, context: Context<'_>) -> Vec<(Work, Period)> {
     let mut work = Vec::new();
     if incident.gather_wanted.is_some() {
-        work.push((Work::Gather(incident.id), Period::default()));
+        // The rest puts closed incidents behind those that someone waits for.
+        let rest = if incident.is_open() { Period::default() } else { QUIET };
+        work.push((Work::Gather(incident.id), rest));
     } else if incident.opening != Opening::Overflow
         && (incident.is_open() || incident.actions.iter().any(Action::is_verifying))
     {
@@ -140,10 +142,9 @@ fn deadlines(incident: &Incident) -> impl Iterator<Item = Timestamp> {
 /// count against a rate or have a known alert repeated. Unset when that is already over.
 pub fn in_play_until(incident: &Incident) -> Option<Timestamp> {
     let is_busy = |a: &Action| a.state.is_waiting() || a.state.holds_lock() || a.is_verifying();
-    let has_work =
-        incident.gather_wanted.is_some() || incident.questions.iter().any(|q| q.answer.is_none());
-    if incident.is_open() || incident.actions.iter().any(is_busy) || (has_work && !incident.erased)
-    {
+    // A closed incident's last round of evidence is not waited for, or a storm would pile them up.
+    let is_asked = !incident.erased && incident.questions.iter().any(|q| q.answer.is_none());
+    if incident.is_open() || incident.actions.iter().any(is_busy) || is_asked {
         return Some(Timestamp::MAX);
     }
     let of_action = |action: &Action| {
