@@ -106,8 +106,12 @@ type Found = Result<(usize, usize), usize>;
 
 /// The word around a sign.
 fn word(text: &[u8], settled: usize, sign: usize) -> Found {
-    let mut start =
-        sign - text[settled..sign].iter().rev().take_while(|byte| is_word_byte(**byte)).count();
+    let mut start = sign
+        - text[settled..sign]
+            .iter()
+            .rev()
+            .take_while(|byte| **byte != b' ' && is_word_byte(**byte))
+            .count();
     let mut end = word_end(text, sign);
     let word = &text[start..end];
     if word[0] == b'/' {
@@ -190,14 +194,16 @@ fn assigned(text: &[u8], equals: usize) -> Found {
         || (is_spaced && value.contains(&b'='));
     match value {
         [] | [b'=' | b':', ..] => Err(start),
-        [first, ..]
-            if first.is_ascii_alphabetic()
-                && (opens_more || lexicon::kind(value) == lexicon::Kind::Failure) =>
-        {
+        [first, ..] if first.is_ascii_alphabetic() && (opens_more || is_failure(value)) => {
             Err(start)
         }
         _ => Ok((start, without_full_stop(text, start, start + length))),
     }
+}
+
+/// Most values are ids, which their digits rule out at once.
+fn is_failure(value: &[u8]) -> bool {
+    !value.iter().any(u8::is_ascii_digit) && lexicon::kind(value) == lexicon::Kind::Failure
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ pub fn json<'a>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn json_value<'a>(record: &mut Record, text: Piece<'a>) -> (Span, Piece<'a>) {
     let length = match text.bytes.first() {
         Some(b'"') => return string(record, text.after(1)),
@@ -69,7 +69,7 @@ fn json_value<'a>(record: &mut Record, text: Piece<'a>) -> (Span, Piece<'a>) {
     (if value.bytes == b"null" { Span::default() } else { value.span() }, text.after(length))
 }
 
-#[inline]
+#[inline(always)]
 fn string<'a>(record: &mut Record, inside: Piece<'a>) -> (Span, Piece<'a>) {
     let (length, is_escaped) = quoted_length(inside.bytes);
     let value = inside.take(length);
