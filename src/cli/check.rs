@@ -187,6 +187,7 @@ async fn trial(sources: &Sources, Arguments { service, label }: Arguments) -> Ve
     let checked = findings.into_iter().map(|finding| {
         let headline = finding.evidence.as_ref().map(Evidence::headline).unwrap_or_default();
         let result = match finding.problem {
+            Some(cap) if crate::sources::is_only_capped(&cap) => Ok(format!("{headline}; {cap}")),
             Some(problem) => {
                 Err(format!("{problem} ({})", finding.query).trim_end_matches(" ()").to_owned())
             }

@@ -1,6 +1,6 @@
 //! Turns the sources' answers into findings. An answer that is missing, partial or empty says so.
 
-use super::store::{Answer, Report, SAMPLED};
+use super::store::{Answer, CAPPED, Report, SAMPLED};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
 use crate::evidence::metrics::{
@@ -20,6 +20,15 @@ pub struct Drafter {
     pub redactor: Redactor,
     pub traces: TraceSettings,
     pub catalog: Catalog,
+}
+
+/// Whether a finding's problem is no more than a busy service meeting a cap.
+pub fn is_only_capped(problem: &str) -> bool {
+    problem.split("; ").all(|gap| gap.ends_with(CAPPED))
+}
+
+fn is_sample(gaps: &[String]) -> bool {
+    gaps.iter().any(|gap| gap.starts_with(SAMPLED))
 }
 
 impl Drafter {
@@ -62,8 +71,7 @@ impl Drafter {
     /// A sample of the traces gives shares and latencies, but no rate of requests.
     pub fn request_figures(&self, spans: &[Span], gaps: &[String]) -> Vec<Series> {
         let mut figures = from_spans(spans, &self.redactor);
-        let is_sample = gaps.iter().any(|gap| gap.starts_with(SAMPLED));
-        figures.retain(|one| !is_sample || one.metric != Standard::Requests.metric());
+        figures.retain(|one| !is_sample(gaps) || one.metric != Standard::Requests.metric());
         figures
     }
 
@@ -88,6 +96,13 @@ impl Drafter {
     ) -> Result<ServiceProfile, String> {
         ServiceProfile::new(spans, service, endpoint, &self.catalog, &self.redactor)
             .map_err(|unknown| unknown.to_string())
+    }
+
+    pub fn note_gaps(&self, profile: &mut ServiceProfile, gaps: &[String]) {
+        profile.notes.extend(gaps.iter().map(|gap| self.clean(gap)));
+        if is_sample(gaps) {
+            profile.forget_rates();
+        }
     }
 
     pub fn own(

@@ -125,7 +125,7 @@ impl Haul {
     /// Unset when neither the traces nor the catalog know the service.
     pub fn profile(&self, service: &SafeText, drafter: &Drafter) -> Option<Finding> {
         let mut profile = drafter.profile(&self.spans, service, None).ok()?;
-        profile.notes.extend(self.span_gaps.iter().map(|gap| drafter.clean(gap)));
+        drafter.note_gaps(&mut profile, &self.span_gaps);
         Some(drafter.own(EvidenceKind::Profile, service, Ok(Evidence::Profile(profile))))
     }
 }

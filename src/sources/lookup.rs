@@ -122,7 +122,7 @@ impl Sources {
         let draw = blocking(move || Ok(drafter.profile(&spans, &service, endpoint.as_deref())));
         match draw.await.map_err(|error| error.to_string())? {
             Ok(mut profile) => {
-                profile.notes.extend(failures.iter().map(|cause| self.drafter.clean(cause)));
+                self.drafter.note_gaps(&mut profile, &failures);
                 Ok(profile)
             }
             Err(unknown) => Err([vec![unknown], failures].concat().join("; ")),

@@ -32,6 +32,7 @@ use jiff::Timestamp;
 
 pub use self::checkup::Checked;
 use self::findings::Drafter;
+pub use self::findings::is_only_capped;
 use self::git::Repository;
 pub use self::git::RepositorySettings;
 pub use self::kubernetes::KubernetesSettings;

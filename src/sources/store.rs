@@ -23,6 +23,8 @@ use crate::workflow::Signal;
 pub const USUAL_TIMEOUT: Period = Period::seconds(10);
 /// Opens the gap of an answer that holds only some of the traces.
 pub const SAMPLED: &str = "read a sample of";
+/// Ends the gap of an answer that met a cap and is otherwise sound.
+pub const CAPPED: &str = "(the store has more)";
 
 pub type Pending<'a, T> = BoxFuture<'a, anyhow::Result<T>>;
 

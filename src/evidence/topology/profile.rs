@@ -107,6 +107,17 @@ impl ServiceProfile {
             .profile(catalog))
     }
 
+    /// Rates from a sample of the traces would understate what an action can break.
+    pub fn forget_rates(&mut self) {
+        let neighbours = self.callers.iter_mut().chain(&mut self.callees);
+        let all = neighbours
+            .map(|one| &mut one.traffic)
+            .chain(self.endpoints.iter_mut().map(|one| &mut one.traffic))
+            .chain(self.stores.iter_mut().map(|one| &mut one.traffic))
+            .chain([&mut self.traffic]);
+        all.for_each(|traffic| traffic.per_second = None);
+    }
+
     /// The services that call it or that it calls, directly.
     pub fn neighbours(&self) -> BTreeSet<SafeText> {
         direct(&self.callers).chain(direct(&self.callees)).map(|row| row.service.clone()).collect()

@@ -12,7 +12,9 @@ use crate::evidence::logs::{
     Change, Filter, Level, LogCompactor, LogEntry, LogOptions, LogSummary, Needle,
 };
 use crate::evidence::traces::TraceId;
-use crate::sources::store::{Fetched, LogStore, Pending, Store, Subject, USUAL_TIMEOUT, blocking};
+use crate::sources::store::{
+    CAPPED, Fetched, LogStore, Pending, Store, Subject, USUAL_TIMEOUT, blocking,
+};
 use crate::text::{Period, human};
 
 const USUAL_LIMIT: usize = 5_000;
@@ -211,7 +213,7 @@ impl<'a> Search<'a> {
                 format!("the {part}'s {noun}s were not read: {failure:#}")
             }
             Some(failure) => format!("{cut}: {failure:#}"),
-            None => cut,
+            None => format!("{cut} {CAPPED}"),
         }
     }
 }

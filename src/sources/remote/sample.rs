@@ -11,7 +11,7 @@ use super::deadline::Deadline;
 use crate::evidence::traces::{self, Focus, ReadError, Span, TraceId};
 use crate::sources::http;
 use crate::sources::store::{
-    Fetched, Pending, SAMPLED, Store, Subject, TraceStore, USUAL_TIMEOUT, blocking,
+    CAPPED, Fetched, Pending, SAMPLED, Store, Subject, TraceStore, USUAL_TIMEOUT, blocking,
 };
 use crate::text::{Period, human};
 
@@ -188,9 +188,7 @@ impl Sample {
 
     fn finish(mut self, query: String) -> Fetched<Vec<Span>> {
         let read = human::counted(self.traces.len() as u64, "trace");
-        self.gaps.extend(
-            self.is_cut.then(|| format!("{SAMPLED} {read}, as `limit` allows; there are more")),
-        );
+        self.gaps.extend(self.is_cut.then(|| format!("{SAMPLED} {read} {CAPPED}")));
         let mut said = HashSet::default();
         self.gaps.retain(|gap| said.insert(gap.clone()));
         Fetched { data: self.spans, query, gaps: self.gaps }

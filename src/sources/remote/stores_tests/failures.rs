@@ -62,5 +62,6 @@ async fn what_came_before_a_failure_is_kept() {
     let finding = Asking::new("logs", "loki", &server.url, "").logs("checkout").await;
     assert_eq!(pattern(&finding, "no column email").count, 1);
     says(&finding, "the incident's lines were not read: 429");
+    assert!(!crate::sources::is_only_capped(finding.problem.as_ref().unwrap()));
     says(&finding, "Loki warns: some shards were skipped");
 }

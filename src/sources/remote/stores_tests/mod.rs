@@ -145,6 +145,11 @@ async fn finds_the_requests(store: &Asking) {
         "a sample has no rate"
     );
 
+    assert!(crate::sources::is_only_capped(finding.problem.as_ref().unwrap()));
+    let profile = store.ask(json!({"kind": "profile", "service": "checkout"})).await;
+    let Some(Evidence::Profile(profile)) = profile.evidence else { panic!("no profile") };
+    assert_eq!([profile.traffic.per_second, profile.callees[0].traffic.per_second], [None; 2]);
+
     let slow =
         store.ask(json!({"kind": "traces", "service": "checkout", "slower_than_ms": 1000})).await;
     assert_eq!((traces(&slow).trace_count, &slow.problem), (1, &None));
