@@ -1,12 +1,10 @@
 //! Logs from Elasticsearch or OpenSearch, asked for in Lucene's syntax, which both take and which a
 //! person can paste into a dashboard.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -16,9 +14,8 @@ use super::quoting;
 use crate::config::Config;
 use crate::evidence::logs::Needle;
 use crate::policy::template;
-use crate::sources::http::{self, Address, Auth, Endpoint};
+use crate::sources::http::{self, Endpoint};
 use crate::sources::store::{LogStore, Pending, Source, Store, Subject};
-use crate::text::Period;
 
 const PRODUCT: &str = "Elasticsearch or OpenSearch";
 const USUAL_INDEX: &str = "logs*,filebeat-*,fluent*,ss4o_logs-*";
@@ -39,15 +36,7 @@ const NOISE: &str = "@version agent ecs elastic_agent input data_stream event.or
     log.file kubernetes.annotations kubernetes.node.labels kubernetes.namespace_labels host.ip \
     host.mac host.os observed_timestamp observedTimestamp";
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    name: Option<String>,
-    url: Address,
-    #[serde(default)]
-    auth: Auth,
-    timeout: Option<Period>,
-    limit: Option<NonZeroUsize>,
+store_settings! {
     index: Option<String>,
     time_field: Option<String>,
     query: Option<String>,

@@ -3,33 +3,23 @@
 //! v1 is tried first, because some servers that have both ignore attributes in a v3 search.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::ensure;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::deadline::Deadline;
 use super::sample::{Found, Sampled, Search, SpanStore};
 use crate::config::Config;
 use crate::evidence::traces::TraceId;
-use crate::sources::http::{self, Address, Auth, Endpoint};
+use crate::sources::http::{self, Endpoint};
 use crate::sources::store::{Pending, Source, Store, Subject, TraceStore};
-use crate::text::{Period, human};
+use crate::text::human;
 
 type Tags = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    name: Option<String>,
-    url: Address,
-    #[serde(default)]
-    auth: Auth,
-    timeout: Option<Period>,
-    limit: Option<NonZeroUsize>,
+store_settings! {
     /// The service's name in Jaeger.
     service: Option<String>,
     #[serde(default)]

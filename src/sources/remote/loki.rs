@@ -1,21 +1,19 @@
 //! Logs from Loki.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lines::{Line, LineStore, Narrowing, Page, PageRequest, Paged, Queries, identity};
 use super::quoting;
 use crate::config::Config;
 use crate::evidence::logs::Needle;
-use crate::sources::http::{self, Address, Auth, Endpoint};
+use crate::sources::http::{self, Endpoint};
 use crate::sources::store::{LogStore, Pending, Source, Store, Subject};
-use crate::text::{Period, human};
+use crate::text::human;
 
 const SERVICE_LABEL: &str = "service_name";
 /// A level sent by OTLP is not in the line, and an older Loki knows none but the line's.
@@ -26,15 +24,7 @@ const USUAL_ERRORS: [&str; 2] = [
 /// Loki's bookkeeping, which differs from line to line.
 const NOISE: [&str; 4] = ["observed_timestamp", "flags", "span_id", "__stream_shard__"];
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    name: Option<String>,
-    url: Address,
-    #[serde(default)]
-    auth: Auth,
-    timeout: Option<Period>,
-    limit: Option<NonZeroUsize>,
+store_settings! {
     query: Option<String>,
     /// Stages that each follow `query` in a search of their own.
     errors: Option<Vec<String>>,

@@ -1,12 +1,10 @@
 //! Traces from Tempo. A search only lists them, so each is then fetched by its id.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::ensure;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
@@ -15,23 +13,14 @@ use super::quoting;
 use super::sample::{Found, Sampled, Search, SpanStore};
 use crate::config::Config;
 use crate::evidence::traces::TraceId;
-use crate::sources::http::{self, Address, Auth, Endpoint};
+use crate::sources::http::{self, Endpoint};
 use crate::sources::store::{Pending, Source, Store, Subject, TraceStore};
-use crate::text::Period;
 
 const USUAL_QUERY: &str = r#"{ resource.service.name = "{service}" }"#;
 const USUAL_ERRORS: &str = "{ status = error }";
 const FETCHES_AT_ONCE: usize = 12;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    name: Option<String>,
-    url: Address,
-    #[serde(default)]
-    auth: Auth,
-    timeout: Option<Period>,
-    limit: Option<NonZeroUsize>,
+store_settings! {
     query: Option<String>,
     /// What a trace that failed matches besides `query`.
     errors: Option<String>,
