@@ -85,7 +85,8 @@ impl Normaliser {
                 labels,
                 annotations,
                 condition,
-            },
+            }
+            .into(),
         };
         AlertReport { alert, firing: !draft.resolved }
     }

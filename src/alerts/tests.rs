@@ -46,7 +46,7 @@ async fn an_alertmanager_alert_comes_out_safe_with_its_service_and_condition() {
     assert!(firing);
     assert_eq!((alert.service.as_str(), alert.severity), ("checkout", Severity::Critical));
     assert_eq!(*alert.title(), "cannot reach postgres://app:[redacted]@db ^[[2J");
-    assert_eq!(alert.content.condition.unwrap(), "errors > 0.05");
+    assert_eq!(alert.content.condition.clone().unwrap(), "errors > 0.05");
     assert_eq!(alert.started_at.to_string(), "2027-01-15T07:50:00.123Z");
 }
 

@@ -111,8 +111,9 @@ impl Ledger {
             Err(error) => return Decided::Answered(Err(error.into())),
         }
         if let Command::Alerts(reports) = &command {
-            workflow::repeats(board, reports)
-                .for_each(|id| *self.repeats.entry(id).or_default() += 1);
+            for incident in workflow::repeats(board, reports) {
+                *self.repeats.entry(incident).or_default() += 1;
+            }
         }
         match workflow::step(board, command, policy, Timestamp::now()) {
             Ok(entries) => Decided::New(entries),

@@ -1,6 +1,7 @@
 //! An alert, whoever sent it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -19,8 +20,9 @@ pub struct Alert {
     /// The poller or watch that saw it. When that no longer lists it, it is resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed_by: Option<SafeText>,
+    /// Shared, since in a storm the event, the state and each follower would copy it.
     #[serde(default)]
-    pub content: AlertText,
+    pub content: Arc<AlertText>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::consequences::{self, GRACE, RATE_WINDOW};
-use super::{Context, group, planning};
+use super::{Context, known, planning};
 use crate::incident::{
     Action, ActionId, ActionState, Board, Incident, IncidentId, Opening, PlanCause,
 };
@@ -161,6 +161,6 @@ pub fn in_play_until(incident: &Incident) -> Option<Timestamp> {
 }
 
 pub fn may_leave_board(incident: &Incident, now: Timestamp) -> bool {
-    now >= incident.updated_at + group::ECHO
+    now >= incident.updated_at + known::ECHO
         && in_play_until(incident).is_none_or(|until| now >= until)
 }

@@ -4,30 +4,29 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::known::Known;
 use super::{Context, Events, Refusal, consequences, within};
 use crate::incident::{
-    ActionState, Alert, AlertReport, Board, Event, Incident, IncidentId, Opening, PlanCause,
-    TrackedAlert,
+    ActionState, Alert, AlertReport, Event, Incident, IncidentId, Opening, PlanCause, TrackedAlert,
 };
-use crate::text::{Period, SafeText};
+use crate::text::SafeText;
 
-/// A poll or a retry that was in flight can repeat an alert for this long after it resolved.
-pub(super) const ECHO: Period = Period::seconds(60);
 const MAX_EVENT_BYTES: usize = 16 * 1024;
 const FINGERPRINTS_AN_EVENT: usize = 200;
 const OVERFLOW_SERVICE: &str = "overflow";
 
 pub(super) fn receive(reports: &[AlertReport], context: Context<'_>) -> Events {
     let alerts = |firing| reports.iter().filter(move |r| r.firing == firing).map(|r| &r.alert);
-    let mut events = fire(alerts(true), context);
+    let known = Known::new(context.board, reports.iter().map(|report| &report.alert));
+    let mut events = fire(alerts(true), &known, context);
     let mut resolved: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for alert in alerts(false) {
         // A late resolution of an earlier episode says nothing about this one.
         let ends = |known: &TrackedAlert| {
             alert.started_at.as_second() >= known.alert.started_at.as_second()
         };
-        if let Some((incident, _)) = firing(context.board, alert).filter(|(_, known)| ends(known)) {
-            resolved.entry(incident.id).or_default().push(alert.fingerprint.clone());
+        if let Some((incident, _)) = known.firing(alert).filter(|(_, known)| ends(known)) {
+            resolved.entry(incident).or_default().push(alert.fingerprint.clone());
         }
     }
     events.extend(in_chunks(resolved, |fingerprints| Event::AlertsResolved { fingerprints }));
@@ -55,54 +54,25 @@ pub(super) fn list(
             list.entry(incident.id).or_default().push(fingerprint.clone());
         }
     }
-    let mut events = fire(alerts.iter(), context);
+    let mut events = fire(alerts.iter(), &Known::new(context.board, alerts.iter()), context);
     let adopt = |fingerprints| Event::AlertsListed { source: source.clone(), fingerprints };
     events.extend(in_chunks(adopted, adopt));
     events.extend(in_chunks(gone, |fingerprints| Event::AlertsResolved { fingerprints }));
     events
 }
 
-/// The incident of each report that repeats a firing alert. Repeats are counted, not stored.
-pub fn repeats<'a>(
-    board: &'a Board,
-    reports: &'a [AlertReport],
-) -> impl Iterator<Item = IncidentId> {
-    reports.iter().filter(|r| r.firing).filter_map(|r| Some(firing(board, &r.alert)?.0.id))
-}
-
-fn firing<'a>(board: &'a Board, alert: &Alert) -> Option<(&'a Incident, &'a TrackedAlert)> {
-    episodes(board, alert).find(|(_, known)| known.resolved_at.is_none())
-}
-
-fn episodes<'a>(
-    board: &'a Board,
-    alert: &Alert,
-) -> impl Iterator<Item = (&'a Incident, &'a TrackedAlert)> {
-    // In a storm, the few services rule an incident out far sooner than its many alerts.
-    let may_hold = |i: &&Incident| i.services.contains(&alert.service) && !i.read_only;
-    board
-        .incidents
-        .values()
-        .filter(may_hold)
-        .filter_map(|incident| Some((incident, incident.alerts.get(&alert.fingerprint)?)))
-}
-
-fn is_known(alert: &Alert, Context { board, now, .. }: Context<'_>) -> bool {
-    episodes(board, alert).any(|(_, known)| {
-        known.resolved_at.is_none_or(|resolved_at| {
-            now < resolved_at + ECHO
-                && alert.started_at.as_second() <= known.alert.started_at.as_second()
-        })
-    })
-}
-
-fn fire<'a>(alerts: impl Iterator<Item = &'a Alert>, context: Context<'_>) -> Events {
+fn fire<'a>(
+    alerts: impl Iterator<Item = &'a Alert>,
+    known: &Known<'_>,
+    context: Context<'_>,
+) -> Events {
     let mut router = Router::new(context);
     let mut seen = HashSet::new();
     let mut routed: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for alert in alerts.filter(|alert| seen.insert(&alert.fingerprint) && !is_known(alert, context))
+    for alert in
+        alerts.filter(|alert| seen.insert(&alert.fingerprint) && !known.has(alert, context.now))
     {
-        routed.entry(router.route(alert)).or_default().push(alert);
+        routed.entry(router.route(alert, known.holders(alert))).or_default().push(alert);
     }
     let mut events = router.events;
     for (incident, alerts) in routed {
@@ -134,22 +104,19 @@ impl<'a> Router<'a> {
         }
     }
 
-    fn route(&mut self, alert: &Alert) -> IncidentId {
+    fn route(&mut self, alert: &Alert, holders: &[&Incident]) -> IncidentId {
         if let Some(chosen) = self.chosen.get(&alert.service) {
             return *chosen;
         }
-        let chosen = self.existing(alert).unwrap_or_else(|| self.new_incident(alert));
+        let chosen = self.existing(alert, holders).unwrap_or_else(|| self.new_incident(alert));
         self.chosen.insert(alert.service.clone(), chosen);
         chosen
     }
 
-    fn existing(&mut self, alert: &Alert) -> Option<IncidentId> {
+    fn existing(&mut self, alert: &Alert, holders: &[&Incident]) -> Option<IncidentId> {
         let Context { board, now, .. } = self.context;
-        let candidates = || {
-            let incidents = board.incidents.values().rev();
-            incidents.filter(|i| !i.read_only && !i.erased && i.opening != Opening::Overflow)
-        };
-        let own = || candidates().filter(|incident| incident.services.contains(&alert.service));
+        let takes_more = |i: &&Incident| !i.erased && i.opening != Opening::Overflow;
+        let own = || holders.iter().copied().rev().filter(takes_more);
         if let Some(incident) = own().find(|incident| incident.is_open()) {
             return Some(incident.id);
         }
@@ -162,7 +129,7 @@ impl<'a> Router<'a> {
                         && together(incident.started_at(), alert.started_at, self.context)
                 };
                 (
-                    candidates().find(near)?,
+                    board.incidents.values().rfind(near)?,
                     Event::PlanRequested { cause: PlanCause::SituationChanged },
                 )
             }

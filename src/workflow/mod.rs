@@ -7,6 +7,7 @@ mod decide;
 mod due;
 mod execution;
 mod group;
+mod known;
 mod person;
 mod planning;
 mod reading;
@@ -23,7 +24,7 @@ use jiff::Timestamp;
 
 pub use command::{Command, Condition, Inspection, PlanResult, Refusal};
 pub use due::{Due, Work, due, in_play_until, may_leave_board};
-pub use group::repeats;
+pub use known::repeats;
 pub use planning::with_results;
 pub use reading::{Reading, Sample, Signal, Traffic};
 pub use verify::conditions;

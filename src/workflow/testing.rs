@@ -141,7 +141,8 @@ impl Core {
                 name: name.into(),
                 labels: [("team".into(), "shop".into())].into(),
                 ..AlertText::default()
-            },
+            }
+            .into(),
         }
     }
 
