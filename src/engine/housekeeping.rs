@@ -26,7 +26,7 @@ pub(super) async fn run(engine: Arc<Engine>) {
     }
 }
 
-/// A database comes back by itself, and with nothing to store `/health` would never say so.
+/// A database comes back and a disk gets room, and with nothing to store `/health` would not say so.
 pub(super) async fn notice_recovery(engine: Arc<Engine>) {
     let is_down =
         |part: &PartHealth| (part.kind, part.state) == (PartKind::Journal, PartState::Down);

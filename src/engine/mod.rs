@@ -138,9 +138,7 @@ impl Engine {
         if let Some(chat) = engine.config.chat()? {
             engine.spawn(notify::run(engine.clone(), chat));
         }
-        if shared.is_some() {
-            engine.spawn(housekeeping::notice_recovery(engine.clone()));
-        }
+        engine.spawn(housekeeping::notice_recovery(engine.clone()));
         engine.spawn(memory::run(engine.clone()));
         Ok(engine)
     }

@@ -9,6 +9,7 @@ mod engine;
 mod eval;
 mod evidence;
 mod evidence_server;
+mod golden;
 mod journal;
 mod logs;
 mod manual;
