@@ -47,7 +47,7 @@ pub fn plan(case: &Case, shape: &PlanShape, output_tokens: usize) -> Value {
                 ("reason", sentence.clone()),
                 ("expected_outcome", sentence.clone()),
                 ("how_to_verify", sentence.clone()),
-                ("depends_on", list(json!({ "type": "integer" }), 3)),
+                ("depends_on", list(json!({ "type": "integer", "minimum": 1, "maximum": 5 }), 3)),
             ]),
             most(2, 5),
         ),

@@ -24,6 +24,8 @@ impl Llama {
         command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--alias", model]);
         // On a busy machine, several threads spend their time waiting for one another.
         command.args("--offline --no-ui --parallel 1 --threads 1 --cache-ram 0".split(' '));
+        // On a CPU, flash attention makes each token several times slower.
+        command.args(["--flash-attn", "off"]);
         let mut daemon =
             Daemon::start(command.args(options.split(' ')).arg("--model").arg(file), &folder);
         daemon.wait_until(|| health(port).is_ok_and(|answer| answer.contains(" 200 ")));
