@@ -41,7 +41,7 @@ fn fix_by_hand(served: &Served) {
 #[test]
 fn a_verified_fix_is_offered_again_with_no_model_and_no_runbook_even_after_the_index_is_lost() {
     let scene = Scene::new(&format!(
-        "{NO_MODEL}[verify]\nhealthy_for = '1s'\nevery = '1s'\nwatch_for = '1s'"
+        "{NO_MODEL}[verify]\nhealthy_for = '1s'\nevery = '1s'\nwatch_for = '0s'"
     ));
     scene.sandbox.write("runbooks/pool.md", "");
     let served = scene.start();

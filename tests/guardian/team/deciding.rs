@@ -127,6 +127,8 @@ fn a_stream_resumes_after_its_cursor() {
     server.alert(&alert("checkout"));
     server.event("plan_proposed", |_| true);
     server.run(&["incident", "resolve", "1"]).text();
+    let is_quiet = || server.events().pop().filter(|last| last["kind"] == "gathering_finished");
+    server.wait_for("the closing round of evidence", is_quiet);
     let first = catch_up("");
     holds(&first, "checkout");
     server.alert(&alert("search"));
