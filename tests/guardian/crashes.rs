@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::served::Served;
-use crate::support::tools::{Fleet, alert, replicas};
+use crate::support::tools::{Fleet, alert, approve_and_wait, replicas};
 use crate::support::{Sandbox, holds};
 
 /// Leaves action 1 running, with the tool holding back its answer.
@@ -34,8 +34,7 @@ fn a_call_cut_off_by_kill_9_is_unknown_is_not_repeated_and_locks_its_target() {
     engine.action(1, "unknown");
     holds(&engine.event("target_read", |_| true)["content"], "the target has changed");
     let next = engine.propose("fleet.scale", &replicas(5));
-    let approve =
-        ["action", "approve", "INC-1", "2", "--wait", "--digest", next["digest"].as_str().unwrap()];
+    let approve = approve_and_wait("2", &next);
     engine.run(&approve).fails(1, &["locked until someone settles"]);
     engine.run(&["action", "settle", "INC-1", "1", "--applied"]).text();
     engine.run(&approve).text();
@@ -166,15 +165,7 @@ fn on_a_full_disk_nothing_starts_and_the_engine_recovers_once_there_is_room() {
         .unwrap();
     assert_eq!(status, 503);
     holds(why, "disk is full");
-    let approve = [
-        "action",
-        "approve",
-        "INC-1",
-        "1",
-        "--wait",
-        "--digest",
-        action["digest"].as_str().unwrap(),
-    ];
+    let approve = approve_and_wait("1", &action);
     engine.run(&approve).fails(1, &["disk is full"]);
     assert_eq!((engine.get("/health").0, fleet.calls().len()), (503, 0));
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::served::Served;
-use crate::support::tools::{Fleet, alert, replicas};
+use crate::support::tools::{Fleet, alert, approve_and_wait, replicas};
 use crate::support::{Sandbox, holds};
 
 const RUNBOOK: &str = "---
@@ -42,15 +42,7 @@ fn an_alert_leads_to_a_plan_one_approved_call_and_a_verified_recovery() {
         .fails(1, &["list it again"]);
     assert_eq!(fleet.calls(), [] as [Value; 0]);
 
-    let approve = [
-        "action",
-        "approve",
-        "INC-1",
-        "1",
-        "--wait",
-        "--digest",
-        action["digest"].as_str().unwrap(),
-    ];
+    let approve = approve_and_wait("1", &action);
     holds(engine.run(&approve).text(), "succeeded");
     engine.run(&approve).fails(1, &["already approved"]);
     engine.alert(&alert("checkout", "resolved"));

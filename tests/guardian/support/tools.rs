@@ -110,3 +110,8 @@ pub fn alert(service: &str, status: &str) -> Value {
 pub fn replicas(count: u32) -> Value {
     json!({"name": "checkout", "replicas": count})
 }
+
+/// The command line that approves a listed action of the first incident and waits for its call.
+pub fn approve_and_wait<'a>(number: &'a str, action: &'a Value) -> [&'a str; 7] {
+    ["action", "approve", "INC-1", number, "--wait", "--digest", action["digest"].as_str().unwrap()]
+}
