@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use serde_json::Value;
 
 use super::brief::enclosed;
 use super::budget::{Budget, Share};
-use super::provider::{Failure, FunctionCall, Remedy, Reply, Request, Round, estimate_tokens};
+use super::provider::{
+    Failure, FunctionCall, Model, Remedy, Reply, Request, Round, estimate_tokens,
+};
+use super::schema::{self, PlanShape};
 use super::thread::Thread;
 use super::{Case, Desk, Planners};
 use crate::backend::{PartKind, PartState};
@@ -38,13 +40,19 @@ pub struct Inquest<'a> {
 }
 
 /// What is asked for, before it is fitted to a model.
-pub struct Ask<'a> {
+pub struct Ask {
     pub purpose: &'static str,
     pub share: Share,
     pub system: String,
     pub functions: Vec<ToolDefinition>,
-    /// Given the tokens that the reply may take.
-    pub schema: &'a (dyn Fn(&Case, usize) -> Option<Value> + Sync),
+    pub form: Form,
+}
+
+/// What the reply must be.
+pub enum Form {
+    Free,
+    Plan(PlanShape),
+    Review,
 }
 
 impl<'a> Inquest<'a> {
@@ -78,31 +86,36 @@ impl<'a> Inquest<'a> {
         let request = Request {
             system: ask.system.clone(),
             functions: ask.functions.clone(),
-            schema: (ask.schema)(&self.case, output_tokens),
+            schema: match &ask.form {
+                Form::Free => None,
+                Form::Plan(shape) => Some(schema::plan(&self.case, shape, output_tokens)),
+                Form::Review => Some(schema::review()),
+            },
             output_tokens,
             ..Request::default()
         };
         thread.complete(request, allowance, &self.case, self.planners)
     }
 
+    pub fn report(&self, model: &Model, state: PartState, detail: &str) {
+        self.planners.health.report(PartKind::Model, model.name(), state, detail);
+    }
+
     /// Asks, and asks again where the failure may pass.
-    pub async fn ask(&mut self, thread: &mut Thread<'_>, ask: &Ask<'_>) -> Result<Reply, Failure> {
+    pub async fn ask(&mut self, thread: &mut Thread<'_>, ask: &Ask) -> Result<Reply, Failure> {
         let model = thread.model;
-        let report = |state, detail: &str| {
-            self.planners.health.report(PartKind::Model, model.name(), state, detail);
-        };
         let mut attempt = 0;
         loop {
             attempt += 1;
             let request = self.request(thread, ask)?;
             let failure = match self.send(thread, ask.purpose, &request).await {
                 Ok(reply) => {
-                    report(PartState::Ok, "");
+                    self.report(model, PartState::Ok, "");
                     return Ok(reply);
                 }
                 Err(failure) => failure,
             };
-            report(PartState::Down, &failure.reason);
+            self.report(model, PartState::Down, &failure.reason);
             let pause = match failure.remedy {
                 Remedy::Wait(time) if time > LONGEST_PAUSE || attempt == ATTEMPTS => {
                     model.rest(time, &failure.reason);

@@ -4,13 +4,13 @@
 use serde_json::{Value, json};
 
 use super::budget::Share;
-use super::inquest::{Ask, Inquest};
+use super::inquest::{Ask, Form, Inquest};
 use super::provider::{Ending, Failure, Model, Reply, Request, Round};
 use super::reply::{self, Draft};
-use super::schema::{self, PlanShape};
+use super::runbook;
+use super::schema::PlanShape;
 use super::thread::Thread;
-use super::{Case, runbook};
-use crate::backend::{PartKind, PartState};
+use crate::backend::PartState;
 use crate::incident::{Planner, Proposal, Risk, SecondOpinion, Step};
 use crate::text::SafeText;
 
@@ -64,8 +64,8 @@ impl<'a> Inquest<'a> {
     /// What `plan` would send first.
     pub fn first_request(&self, model: &Model) -> Result<Request, Failure> {
         let mut thread = Thread::new(model, None, None);
-        let (ask, shape) = self.next_ask(&thread, Stage::FirstLook)?;
-        self.request(&mut thread, &Ask { schema: &shaped(shape.as_ref()), ..ask })
+        let ask = self.next_ask(&thread, Stage::FirstLook)?;
+        self.request(&mut thread, &ask)
     }
 
     async fn open(
@@ -78,7 +78,7 @@ impl<'a> Inquest<'a> {
             (None, Ok(key)) => return Some(Thread::new(model, key, topic)),
             (Some(why), _) => format!("{} was passed over: {why}", model.name()),
             (_, Err(why)) => {
-                self.planners.health.report(PartKind::Model, model.name(), PartState::Off, &why);
+                self.report(model, PartState::Off, &why);
                 format!("{} was not asked: {why}", model.provider())
             }
         };
@@ -86,12 +86,7 @@ impl<'a> Inquest<'a> {
         None
     }
 
-    /// The ask of a stage, and the shape of the plan that it wants, if it wants one.
-    fn next_ask(
-        &self,
-        thread: &Thread,
-        stage: Stage,
-    ) -> Result<(Ask<'static>, Option<PlanShape>), Failure> {
+    fn next_ask(&self, thread: &Thread, stage: Stage) -> Result<Ask, Failure> {
         let together = thread.model.settings.tools_with_schema == Some(true);
         let may_read = matches!(stage, Stage::FirstLook | Stage::Reading);
         let functions = if may_read { self.functions(thread) } else { Vec::new() };
@@ -109,9 +104,11 @@ impl<'a> Inquest<'a> {
             Stage::Repairing => ("repair", Share::Plan),
         };
         let system = self.planners.prompts.render("plan.md", json!({ "reads": reads }))?;
-        let shape = (stage != Stage::Reading || together)
-            .then(|| PlanShape { citable: self.citable(), may_ask_for_more });
-        Ok((Ask { purpose, share, system, functions, schema: &|_, _| None }, shape))
+        let form = match stage {
+            Stage::Reading if !together => Form::Free,
+            _ => Form::Plan(PlanShape { citable: self.citable(), may_ask_for_more }),
+        };
+        Ok(Ask { purpose, share, system, functions, form })
     }
 
     async fn plan_with(&mut self, thread: &mut Thread<'_>) -> Result<Proposal, Failure> {
@@ -147,8 +144,7 @@ impl<'a> Inquest<'a> {
         let prompts = &self.planners.prompts;
         let mut stage = Stage::FirstLook;
         loop {
-            let (ask, shape) = self.next_ask(thread, stage)?;
-            let ask = Ask { schema: &shaped(shape.as_ref()), ..ask };
+            let ask = self.next_ask(thread, stage)?;
             if stage == Stage::Reading && !self.can_read(thread, &ask) {
                 self.notices.push("The model's reads were stopped at their limit".into());
                 stage = conclude(thread, prompts.render("conclude.md", ())?);
@@ -162,21 +158,12 @@ impl<'a> Inquest<'a> {
                 stage = Stage::Reading;
                 continue;
             }
-            // Calls that get no result must not be sent back.
-            let is_whole = reply.ending == Some(Ending::Complete) && reply.calls.is_empty();
-            let turn = Some(reply.turn.clone()).filter(|_| is_whole && !reply.text.is_empty());
-            let parsed = match is_whole {
-                true => reply::plan(&reply.text),
-                false if reply.calls.is_empty() => {
-                    Err("it ran past the limit on output tokens".into())
-                }
-                false => Err("it calls a function, and no more reads are allowed".into()),
-            };
+            if let Form::Free = ask.form {
+                stage = conclude(thread, prompts.render("conclude.md", ())?);
+                continue;
+            }
+            let (turn, parsed) = turn_and_draft(&reply);
             let instruction = match (parsed, stage) {
-                _ if shape.is_none() => {
-                    stage = conclude(thread, prompts.render("conclude.md", ())?);
-                    continue;
-                }
                 (Ok(draft), Stage::FirstLook)
                     if draft.needs_more && !self.functions(thread).is_empty() =>
                 {
@@ -186,12 +173,7 @@ impl<'a> Inquest<'a> {
                 (Ok(draft), _) => return Ok((draft, reply)),
                 (Err(problem), Stage::Repairing) => {
                     let reason = format!("its reply was unusable twice: {problem}");
-                    self.planners.health.report(
-                        PartKind::Model,
-                        thread.model.name(),
-                        PartState::Down,
-                        &reason,
-                    );
+                    self.report(thread.model, PartState::Down, &reason);
                     return Err(Failure::new(reason));
                 }
                 (Err(problem), _) => {
@@ -232,7 +214,7 @@ impl<'a> Inquest<'a> {
             share: Share::Review,
             system: self.planners.prompts.render("review.md", ())?,
             functions: Vec::new(),
-            schema: &|_, _| Some(schema::review()),
+            form: Form::Review,
         };
         let reply = self.ask(&mut thread, &ask).await?;
         let opinion = reply::review(&reply.text)
@@ -252,7 +234,7 @@ impl<'a> Inquest<'a> {
                 share: Share::Reads,
                 system: self.planners.prompts.render("answer.md", ())?,
                 functions: self.functions(thread),
-                schema: &|_, _| None,
+                form: Form::Free,
             };
             let may_read = self.can_read(thread, &ask);
             if !may_read {
@@ -269,8 +251,16 @@ impl<'a> Inquest<'a> {
     }
 }
 
-fn shaped(shape: Option<&PlanShape>) -> impl Fn(&Case, usize) -> Option<Value> {
-    move |case, output_tokens| Some(schema::plan(case, shape?, output_tokens))
+/// The turn that may be sent back, and the plan in the reply or what is wrong with it.
+fn turn_and_draft(reply: &Reply) -> (Option<Value>, Result<Draft, String>) {
+    if !reply.calls.is_empty() {
+        // Calls that get no result must not be sent back.
+        (None, Err("it calls a function, and no more reads are allowed".into()))
+    } else if reply.ending != Some(Ending::Complete) {
+        (None, Err("it ran past the limit on output tokens".into()))
+    } else {
+        ((!reply.text.is_empty()).then(|| reply.turn.clone()), reply::plan(&reply.text))
+    }
 }
 
 fn conclude(thread: &mut Thread, instruction: String) -> Stage {
