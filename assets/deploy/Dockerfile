@@ -1,4 +1,6 @@
 # From the repository's root: docker build --file assets/deploy/Dockerfile --tag guardian .
+# Mount a config at /etc/guardian/guardian.toml. For the port to be reached, it must set
+# server.listen = "0.0.0.0:7337", and server.tls or server.behind_proxy.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .

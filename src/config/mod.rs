@@ -10,6 +10,7 @@ mod secret;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -43,29 +44,52 @@ pub struct Config {
     /// Relative paths in the settings start here.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Such as `prod`. It is shown in the header and in every review.
     pub environment: SafeText,
+    /// The address that guardian listens on, and TLS.
     pub server: http::ServerSettings,
+    /// Retention, and PostgreSQL for a team.
     pub journal: JournalSettings,
+    /// The team's chat, which is told of what needs a person.
     pub notify: Option<NotifySettings>,
+    /// Pollers, and senders' signatures. The webhook needs no entry.
     pub alerts: Vec<AlertSettings>,
+    /// How evidence is gathered from every source.
     pub evidence: EvidenceSettings,
+    /// Where logs come from.
     pub logs: Vec<LogSource>,
+    /// Where traces come from.
     pub traces: Vec<TraceSource>,
+    /// Where metrics come from.
     pub metrics: Vec<MetricSource>,
+    /// Reads workloads, rollouts and events.
     pub kubernetes: Option<KubernetesSettings>,
+    /// Clones to read commits and source lines from.
     pub repositories: Vec<RepositorySettings>,
+    /// Queries that raise early warnings.
     pub watches: Vec<WatchSettings>,
+    /// MCP tools that only read, and whose answers are evidence.
     #[schemars(with = "Vec<Read>")]
     pub reads: Vec<Spanned<Read>>,
+    /// How alerts group.
     pub incidents: IncidentSettings,
+    /// What holds for every action.
     pub actions: ActionSettings,
+    /// How a fix is judged.
     pub verify: VerifySettings,
+    /// What is masked before it is stored, shown or sent.
     pub redaction: RedactionSettings,
+    /// The screen's theme, keys and clock.
     pub tui: crate::tui::Settings,
+    /// The model that plans.
     pub model: ModelSettings,
+    /// An investigation's budget and prompts.
     pub planning: PlanningSettings,
+    /// Runbooks, and how they and past incidents are searched.
     pub knowledge: KnowledgeSettings,
+    /// MCP servers, by the name that their tools get.
     pub mcp: BTreeMap<String, ServerSettings>,
+    /// What may run. A call that no rule covers is blocked.
     #[schemars(with = "Vec<Rule>")]
     pub allow: Vec<Spanned<Rule>>,
 }
@@ -85,8 +109,13 @@ impl Config {
         let mistake = |span, message: &str| Mistake::at(path, text, span, message);
         let mut config: Self =
             toml::from_str(text).map_err(|error| mistake(error.span(), error.message()))?;
-        config.validate().map_err(|(span, message)| mistake(Some(span), &message))?;
-        config.validate_planning(text).map_err(|(span, message)| mistake(span, &message))?;
+        config.validate_rules().map_err(|(span, message)| mistake(Some(span), &message))?;
+        // These sections are judged whole, so a mistake is placed where the section begins.
+        config.model.validate().map_err(|message| mistake(section(text, "model"), &message))?;
+        config
+            .planning
+            .validate()
+            .map_err(|message| mistake(section(text, "planning"), &message))?;
         config.link_servers().map_err(|(span, message)| mistake(Some(span), &message))?;
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         config.folder = whole.parent().map(Path::to_path_buf).unwrap_or_default();
@@ -114,7 +143,7 @@ impl Config {
     }
 
     /// Every tool must name a server, and each server learns which of its tools are reads.
-    fn link_servers(&mut self) -> Result<(), (std::ops::Range<usize>, String)> {
+    fn link_servers(&mut self) -> Result<(), (Range<usize>, String)> {
         for read in &self.reads {
             let (tool, place) = (&read.get_ref().tool, |message| (read.span(), message));
             read.get_ref().validate().map_err(place)?;
@@ -132,23 +161,19 @@ impl Config {
         Ok(())
     }
 
-    /// These sections are optional and whole, so a mistake is placed at the section's heading.
-    fn validate_planning(
-        &self,
-        text: &str,
-    ) -> Result<(), (Option<std::ops::Range<usize>>, String)> {
-        let place = |heading| text.find(heading).map(|start| start..start + 1);
-        self.model.validate().map_err(|message| (place("[model"), message))?;
-        self.planning.validate().map_err(|message| (place("[planning"), message))
-    }
-
     /// Checks what the types cannot. An error carries its place in the file.
-    fn validate(&self) -> Result<(), (std::ops::Range<usize>, String)> {
+    fn validate_rules(&self) -> Result<(), (Range<usize>, String)> {
         for rule in &self.allow {
             rule.get_ref().validate().map_err(|message| (rule.span(), message))?;
         }
         Ok(())
     }
+}
+
+/// Where a top-level key first stands, as a heading or as a dotted key.
+fn section(text: &str, name: &str) -> Option<Range<usize>> {
+    let document = toml::de::DeTable::parse(text).ok()?;
+    document.get_ref().keys().find(|key| key.get_ref() == name).map(Spanned::span)
 }
 
 fn read(path: &Path) -> std::io::Result<String> {

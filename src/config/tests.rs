@@ -72,3 +72,12 @@ fn the_schema_refuses_what_the_loader_refuses() {
         assert!(!objections(wrong).is_empty(), "{wrong}");
     }
 }
+
+#[test]
+fn a_mistake_in_a_whole_section_is_placed_where_the_section_begins() {
+    for section in ["[planning]\ntoken_budget = 60", "planning.token_budget = 60"] {
+        let text = format!("# [planning] is below\nenvironment = 'prod'\n{section}");
+        let mistake = Config::parse(&text, Path::new("guardian.toml")).unwrap_err().to_string();
+        assert!(mistake.contains("line 3: token_budget"), "{mistake}");
+    }
+}

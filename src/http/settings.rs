@@ -19,10 +19,13 @@ use crate::text::Period;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
+    /// An address beyond loopback needs `tls` or `behind_proxy`.
     pub listen: SocketAddr,
+    /// The certificate to serve HTTPS with.
     tls: Option<TlsSettings>,
     /// A proxy in front provides TLS, so an address beyond loopback may do without.
     behind_proxy: bool,
+    /// Further ones get 503.
     max_connections: NonZeroU16,
     /// How long a client may take over a request's head or body, or leave an answer unread.
     client_timeout: Period,
@@ -34,6 +37,7 @@ pub struct ServerSettings {
 struct TlsSettings {
     /// The server's own, and then any intermediate ones.
     certificate: PathBuf,
+    /// The certificate's key, unencrypted.
     key: PathBuf,
 }
 

@@ -18,22 +18,30 @@ const SMALLEST_BUDGET: usize = 10_000;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
+    /// Setting this or `name` agrees to sending evidence to the model.
     pub provider: Option<ProviderKind>,
+    /// The model's id.
     pub name: Option<String>,
+    /// The default is Google's. An openai-compatible model needs one.
     #[schemars(with = "Option<String>")]
     pub base_url: Option<Url>,
     /// Gemini's, such as `v1beta`.
     pub api_version: Option<String>,
     /// The environment variable that holds the key.
     pub key_env: Option<String>,
+    /// A file that holds the key.
     pub key_file: Option<PathBuf>,
+    /// How long the model may reason before it answers.
     pub thinking: Option<Thinking>,
+    /// What the server really allows for a request and its reply.
     pub context_tokens: Option<usize>,
     /// The most that one reply may take, thinking included.
     pub output_tokens: Option<usize>,
+    /// For one request.
     pub timeout: Option<Period>,
     /// Whether the model takes functions and a response schema in one request.
     pub tools_with_schema: Option<bool>,
+    /// Adds a cost to each recorded request.
     pub price: Option<Price>,
     /// Tried in order when this model fails.
     pub fallbacks: Option<Vec<ModelSettings>>,
@@ -81,6 +89,7 @@ pub struct Price {
 pub struct PlanningSettings {
     /// For one investigation: every request and reply, on every model.
     pub token_budget: usize,
+    /// Rounds of follow-up reads. 0 turns them off.
     pub read_rounds: usize,
     /// No follow-up read starts or lasts beyond this long into an investigation.
     pub read_time: Period,
