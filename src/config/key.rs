@@ -43,8 +43,16 @@ impl KeyPlaces {
         if let Some(found) = self.find_without_keyring()? {
             return Ok(Some(found));
         }
-        let stored = self.keyring().and_then(|entry| entry.get_password());
-        found_in(&stored.unwrap_or_default(), "the keyring")
+        self.find_in_keyring().unwrap_or(Ok(None))
+    }
+
+    /// Blocks. Unset when no keyring answers.
+    pub fn find_in_keyring(&self) -> Option<Result<Option<FoundKey>, String>> {
+        match self.keyring().and_then(|entry| entry.get_password()) {
+            Ok(stored) => Some(found_in(&stored, "the keyring")),
+            Err(keyring::Error::NoEntry) => Some(Ok(None)),
+            Err(_) => None,
+        }
     }
 
     pub fn find_without_keyring(&self) -> Result<Option<FoundKey>, String> {

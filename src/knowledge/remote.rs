@@ -11,16 +11,23 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::config::key::KeyPlaces;
+use crate::sources::http::client_builder;
 use crate::text::Period;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "SearchServer")]
 pub struct ServerSettings {
+    /// The root of its API, with or without `/v1`.
     #[schemars(with = "String")]
     pub base_url: Url,
+    /// The model's id.
     pub name: String,
+    /// The environment variable that holds its key.
     pub key_env: Option<String>,
+    /// A file that holds its key.
     pub key_file: Option<PathBuf>,
+    /// For one request.
     #[serde(default = "five_seconds")]
     pub timeout: Period,
 }
@@ -40,20 +47,10 @@ pub struct Server {
 pub struct ModelClient(tokio::sync::OnceCell<reqwest::Client>);
 
 impl ModelClient {
-    /// It follows no redirect, which would hand the key and the evidence to another host.
-    pub async fn post(&self, url: Url) -> reqwest::Result<reqwest::RequestBuilder> {
+    pub async fn post(&self, url: Url) -> Result<reqwest::RequestBuilder> {
         let build = async || {
-            let mut builder = reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(std::time::Duration::from_secs(5))
-                .user_agent(concat!("guardian/", env!("CARGO_PKG_VERSION")));
-            if url.scheme() == "http" {
-                builder = builder.tls_certs_only([]);
-            }
-            if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-                builder = builder.no_proxy();
-            }
-            builder.build()
+            let builder = client_builder(&[&url], None)?;
+            anyhow::Ok(builder.connect_timeout(std::time::Duration::from_secs(5)).build()?)
         };
         Ok(self.0.get_or_try_init(build).await?.post(url))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, anyhow, bail};
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +14,7 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::config::Secret;
+use crate::pem;
 use crate::text::{Redactor, SafeText};
 
 const MAX_REPLY_MIB: usize = 64;
@@ -120,18 +121,8 @@ impl Endpoint {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        // A redirect would carry the configured headers to a host that the config does not name.
-        let mut builder = Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("guardian/", env!("CARGO_PKG_VERSION")));
-        if let Some(file) = &self.auth.ca_file {
-            builder = builder.tls_certs_only(authorities(&self.folder.join(file))?);
-        } else if self.base.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        if self.base.host().is_some_and(is_loopback) {
-            builder = builder.no_proxy();
-        }
+        let ca_file = self.auth.ca_file.as_ref().map(|file| self.folder.join(file));
+        let builder = client_builder(&[&self.base], ca_file.as_deref())?;
         let client = builder.build().context("cannot set up TLS")?;
         Ok(self.client.get_or_init(|| client))
     }
@@ -190,10 +181,24 @@ pub fn parse<T: DeserializeOwned>(body: &[u8], product: &str) -> anyhow::Result<
     })
 }
 
-fn authorities(path: &Path) -> anyhow::Result<Vec<Certificate>> {
-    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
-    found.with_context(|| format!("{} holds no PEM certificate", path.display()))
+/// A client for these servers alone. `ca_file` holds the authorities to trust in place of the
+/// system's.
+pub fn client_builder(urls: &[&Url], ca_file: Option<&Path>) -> anyhow::Result<ClientBuilder> {
+    // A redirect would carry credentials to a host that nobody named.
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("guardian/", env!("CARGO_PKG_VERSION")));
+    if let Some(file) = ca_file {
+        let trusted = pem::certificates(file)?.into_iter().map(|der| Certificate::from_der(&der));
+        builder = builder.tls_certs_only(trusted.collect::<Result<Vec<_>, _>>()?);
+    } else if urls.iter().all(|url| url.scheme() == "http") {
+        // Plain HTTP needs no trust store, and a host may have none.
+        builder = builder.tls_certs_only([]);
+    }
+    if urls.iter().any(|url| url.host().is_some_and(is_loopback)) {
+        builder = builder.no_proxy();
+    }
+    Ok(builder)
 }
 
 pub fn is_loopback(host: Host<&str>) -> bool {

@@ -1,10 +1,9 @@
 //! A configured model: its key, its connection, and whether it has asked to be left alone.
 
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -30,7 +29,8 @@ pub struct Model {
     pub settings: ModelSettings,
     url: Url,
     places: KeyPlaces,
-    stored_key: OnceLock<FoundKey>,
+    /// What the keyring last said.
+    stored_key: Mutex<Option<FoundKey>>,
     client: ModelClient,
     /// Until when it is sent nothing, and why.
     rest: Mutex<Option<(Instant, String)>>,
@@ -46,7 +46,7 @@ impl Model {
             url,
             places: settings.key_places(folder),
             settings,
-            stored_key: OnceLock::new(),
+            stored_key: Mutex::default(),
             client: ModelClient::default(),
             rest: Mutex::default(),
         })
@@ -66,24 +66,36 @@ impl Model {
 
     /// Whether a key is at hand without asking the keyring.
     pub fn has_key(&self) -> bool {
-        self.stored_key.get().is_some() || matches!(self.places.find_without_keyring(), Ok(Some(_)))
+        self.stored_key.lock().is_ok_and(|key| key.is_some())
+            || matches!(self.places.find_without_keyring(), Ok(Some(_)))
     }
 
     /// Looked up each time, so that a key stored or rotated meanwhile takes effect.
     pub async fn key(&self) -> Result<Option<FoundKey>, String> {
-        if let Some(found) = self.places.find_without_keyring()?.or(self.stored_key.get().cloned())
-        {
-            return Ok(Some(found));
+        let found = match self.places.find_without_keyring()? {
+            Some(found) => Some(found),
+            None => self.key_in_keyring().await,
+        };
+        match (found, &self.places.variable) {
+            (None, Some(name)) => {
+                Err(format!("there is no key; set {name} or run `guardian auth`"))
+            }
+            (found, _) => Ok(found),
         }
+    }
+
+    /// A keyring that has locked, or ended with its login, leaves its last answer in force.
+    async fn key_in_keyring(&self) -> Option<FoundKey> {
         // A thread of its own, since the runtime would wait for a blocking task at exit.
         let (sender, answer) = tokio::sync::oneshot::channel();
         let places = self.places.clone();
-        std::thread::spawn(move || _ = sender.send(places.find()));
-        match (tokio::time::timeout(KEYRING_PATIENCE, answer).await, &self.places.variable) {
-            (Ok(Ok(Ok(Some(found)))), _) => Ok(Some(self.stored_key.get_or_init(|| found).clone())),
-            (_, Some(name)) => Err(format!("there is no key; set {name} or run `guardian auth`")),
-            (_, None) => Ok(None),
+        std::thread::spawn(move || _ = sender.send(places.find_in_keyring()));
+        let answer = tokio::time::timeout(KEYRING_PATIENCE, answer).await;
+        let mut last = self.stored_key.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Ok(Ok(Some(found))) = answer {
+            *last = found.unwrap_or_default();
         }
+        last.clone()
     }
 
     pub fn rest(&self, time: Duration, reason: &str) {
@@ -203,9 +215,9 @@ impl Model {
         request: &Request,
         key: Option<&FoundKey>,
     ) -> Result<reqwest::Response, Failure> {
-        let unreachable = |error: reqwest::Error| {
+        let unreachable = |error: anyhow::Error| {
             let origin = self.url.origin().ascii_serialization();
-            Failure::new(format!("cannot reach {origin}: {}", anyhow!(error).root_cause()))
+            Failure::new(format!("cannot reach {origin}: {}", error.root_cause()))
         };
         let mut post = self.client.post(self.url.clone()).await.map_err(unreachable)?;
         if let Some(key) = key.map(|key| key.secret.expose_secret()) {
@@ -218,7 +230,7 @@ impl Model {
             };
         }
         let post = post.header(CONTENT_TYPE, "application/json").body(self.body(request));
-        let mut response = post.send().await.map_err(unreachable)?;
+        let mut response = post.send().await.map_err(|error| unreachable(error.into()))?;
         if response.status().is_success() {
             return Ok(response);
         }

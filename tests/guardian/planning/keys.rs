@@ -35,18 +35,28 @@ fn a_key_is_stored_privately_on_a_host_with_no_keyring_and_never_printed() {
 
 #[test]
 #[ignore = "needs gnome-keyring"]
-fn a_key_in_a_real_keyring_reaches_the_model() {
+fn a_key_in_a_real_keyring_reaches_the_model_until_it_is_removed_and_outlasts_the_keyring() {
     let model = Model::start(sound);
     let scene = Scene::new(&format!("[model]\nprovider = 'gemini'\nbase_url = '{}'", model.url));
     let sandbox = &scene.sandbox;
-    let (mut keyring, _bus) = keyring::start(sandbox);
+    let (mut keyring, bus) = keyring::start(sandbox);
     keyring.wait_until(|| {
         sandbox.run(&["auth", "--remove"]);
         store_key(sandbox, KEY).stdout.ends_with(b"stored in the keyring.\n")
     });
-    assert_eq!(plan(&scene.start(), 1)["planner"]["kind"], "model");
+    let served = scene.start();
+    assert_eq!(plan(&served, 1)["planner"]["kind"], "model");
+    let replan = |version| {
+        served.run(&["incident", "replan", "latest"]).text();
+        plan(&served, version)
+    };
     holds(sandbox.run(&["auth", "--remove"]).text(), "removed from the keyring.");
     sandbox.run(&["auth", "--status"]).fails(1, &["there is no key"]);
+    holds(&replan(2)["content"]["notices"], "there is no key");
+    store_key(sandbox, KEY);
+    assert_eq!(replan(3)["planner"]["kind"], "model");
+    drop((keyring, bus));
+    assert_eq!(replan(4)["planner"]["kind"], "model");
 }
 
 #[test]
