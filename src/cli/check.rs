@@ -43,13 +43,13 @@ struct Line {
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
-    let config = &global.config()?;
-    let unusable = |error: anyhow::Error| UsageError(format!("{error:#}"));
+    let config = global.config()?;
     let (redactor, health) = (config.redactor(), Health::new(config.redactor()));
     let servers = Servers::start(&config.mcp, &config.folder, health.clone());
-    let sources = Sources::new(config, servers.reader(), Health::default()).map_err(unusable)?;
+    let sources =
+        Sources::new(config, servers.reader(), Health::default()).map_err(UsageError::of)?;
     let planners =
-        Planners::new(config, &global.data_folder()?, Health::default()).map_err(unusable)?;
+        Planners::new(config, &global.data_folder()?, Health::default()).map_err(UsageError::of)?;
     let tried = join4(
         alerts::check(config),
         sources.check(),
@@ -188,9 +188,8 @@ async fn trial(sources: &Sources, Arguments { service, label }: Arguments) -> Ve
         let headline = finding.evidence.as_ref().map(Evidence::headline).unwrap_or_default();
         let result = match finding.problem {
             Some(cap) if crate::sources::is_only_capped(&cap) => Ok(format!("{headline}; {cap}")),
-            Some(problem) => {
-                Err(format!("{problem} ({})", finding.query).trim_end_matches(" ()").to_owned())
-            }
+            Some(problem) if finding.query.is_empty() => Err(problem.to_string()),
+            Some(problem) => Err(format!("{problem} ({})", finding.query)),
             None => Ok(format!("{headline} ({})", human::millis(finding.took_ms as f64))),
         };
         (format!("{} of {} from {}", finding.kind.name(), finding.subject, finding.source), result)

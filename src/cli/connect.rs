@@ -59,8 +59,7 @@ impl Connection {
     }
 
     fn open(&self, urls: &[ServerUrl], token: String) -> Result<Remote> {
-        let remote = Remote::new(urls, token, self.ca_file.as_deref());
-        Ok(remote.map_err(|error| UsageError(format!("{error:#}")))?)
+        Ok(Remote::new(urls, token, self.ca_file.as_deref()).map_err(UsageError::of)?)
     }
 }
 

@@ -50,7 +50,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     })?;
     forget_last_demo(&claim).with_context(|| format!("cannot clear {}", folder.display()))?;
     let shop = Shop::start(scenario, &folder.join(SHOP_FOLDER))?;
-    let config = settings(&shop.config_file(), &own)?;
+    let config = settings(&shop.config_file(), own)?;
 
     let told_to_stop = headless.then(launch::told_to_stop).transpose()?;
     let purpose = if headless { Purpose::Serve } else { Purpose::Screen };
@@ -58,18 +58,23 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     shop.send_alerts_to(format!("{}/v1/alerts", host.url), host.ingest_token.clone());
     let shown = match told_to_stop {
         Some(told_to_stop) => {
-            tracing::info!("the shop is open, and pages soon; see `guardian action list latest`");
+            let list = global.command_line("action list latest");
+            tracing::info!("the shop is open, and pages soon; see `{list}`");
             told_to_stop.await;
             Ok(())
         }
-        None => tui::live(host.backend(), &own.tui, &own.folder).await,
+        None => {
+            let is_remote = global.connection.is_given();
+            let launcher = if is_remote { "env -u GUARDIAN_CONNECT " } else { "" };
+            super::tui::show(global, host.backend(), launcher).await
+        }
     };
     shown.and(host.stop().await)
 }
 
 /// The shop's settings with the person's model. No evidence is theirs, so no consent is asked for.
 pub(super) fn settings(file: &Path, own: &Config) -> anyhow::Result<Config> {
-    let mut config = Config::load(Some(file)).map_err(|mistake| anyhow::anyhow!("{mistake}"))?;
+    let mut config = Config::load(Some(file))?;
     config.model = own.model.clone();
     config.model.provider = Some(own.model.kind());
     config.model.anchor(&own.folder);

@@ -1,6 +1,7 @@
 //! `guardian eval`: the configured planner on incidents whose answer is known. It runs no action.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -28,13 +29,13 @@ pub struct Arguments {
     folder: Option<PathBuf>,
     /// Use your own closed incidents, judged by the fix that was verified
     #[arg(long, conflicts_with = "folder")]
-    history: bool,
+    pub history: bool,
     /// Only the cases whose name holds this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
     /// The most cases to run, since each costs a model's tokens
-    #[arg(long, value_name = "COUNT", default_value_t = 200)]
-    limit: usize,
+    #[arg(long, value_name = "COUNT", default_value = "200")]
+    limit: NonZeroUsize,
 }
 
 /// The scores so far, which an interruption does not lose.
@@ -51,9 +52,9 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     let interrupted = launch::told_to_stop()?;
     let all = async {
         match (&arguments.folder, arguments.history) {
-            (Some(folder), _) => run.labelled(config, folder, &arguments).await,
-            (None, true) => run.history(config, global, &arguments).await,
-            (None, false) => run.demo(&config, &arguments).await,
+            (Some(folder), _) => run.labelled(config.clone(), folder, &arguments).await,
+            (None, true) => run.history(config.clone(), global, &arguments).await,
+            (None, false) => run.demo(config, &arguments).await,
         }
     };
     let outcome = tokio::select! {
@@ -142,13 +143,13 @@ impl Run {
         let mut chosen: Vec<_> =
             named.filter(|(name, _)| name.to_lowercase().contains(&only.to_lowercase())).collect();
         ensure!(!chosen.is_empty(), "no case has {only:?} in its name");
-        if chosen.len() > arguments.limit {
+        if chosen.len() > arguments.limit.get() {
             output::note(format!(
                 "running {} of {} cases; --limit sets how many",
                 arguments.limit,
                 chosen.len()
             ));
-            chosen.truncate(arguments.limit);
+            chosen.truncate(arguments.limit.get());
         }
         self.progress.set_length(chosen.len() as u64);
         Ok(chosen)

@@ -2,11 +2,13 @@
 
 use clap::Command;
 
-/// Pairs of lines: what an example does, then the example. A group of commands shows the first
-/// example of each of its first few members.
+/// A comment that says what an example does, then the example, continued with `\` where it is long.
+/// A group of commands shows the first example of each of its first few members.
 const EXAMPLES: &str = include_str!("examples.txt");
 const MOST_FOR_A_GROUP: usize = 4;
+pub const HEADING: &str = "Examples:";
 
+/// They follow what the command already has after its help.
 pub fn attach(command: Command, path: &[&str]) -> Command {
     let name = command.get_name().to_owned();
     let path = [path, &[&name]].concat();
@@ -15,12 +17,16 @@ pub fn attach(command: Command, path: &[&str]) -> Command {
         own.dedup_by_key(|(_, line)| line.split(' ').nth(path.len()));
         own.truncate(MOST_FOR_A_GROUP);
     }
-    let lines: String = own.iter().map(|(what, line)| format!("\n  {what}\n  {line}\n")).collect();
-    command.after_help(format!("Examples:{lines}")).mut_subcommands(|member| attach(member, &path))
+    let show =
+        |(what, line): &(_, &str)| format!("\n  # {what}\n  {}\n", line.replace('\n', "\n  "));
+    let lines: String = own.iter().map(show).collect();
+    let remarks = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+    let command = command.after_help(format!("{remarks}{HEADING}{lines}"));
+    command.mut_subcommands(|member| attach(member, &path))
 }
 
 fn examples_of(path: &[&str]) -> Vec<(&'static str, &'static str)> {
-    let pairs = EXAMPLES.lines().step_by(2).zip(EXAMPLES.lines().skip(1).step_by(2));
+    let pairs = EXAMPLES.split("# ").filter_map(|example| example.trim_end().split_once('\n'));
     pairs.filter(|(_, line)| line.split(' ').take(path.len()).eq(path.iter().copied())).collect()
 }
 
@@ -30,22 +36,25 @@ mod tests {
     use crate::cli::command;
 
     #[test]
-    fn every_example_parses() {
-        let word = regex::Regex::new(r"'[^']*'|\S+").unwrap();
-        assert_eq!(examples_of(&["guardian"]).len() * 2, EXAMPLES.lines().count());
-        for (what, line) in examples_of(&["guardian"]) {
-            let words = word.find_iter(line).map(|word| word.as_str().trim_matches('\''));
-            let parsed = command()
-                .try_get_matches_from(words.take_while(|word| !matches!(*word, "<" | ">")));
-            assert!(what.starts_with("# ") && parsed.is_ok(), "{line}: {:?}", parsed.err());
+    fn every_example_parses_and_is_not_broken_by_a_narrow_terminal() {
+        assert_eq!(examples_of(&["guardian"]).len(), EXAMPLES.matches('#').count());
+        for (_, line) in examples_of(&["guardian"]) {
+            let words = shlex::split(&line.replace("\\\n", "")).unwrap().into_iter();
+            let parsed =
+                command().try_get_matches_from(words.take_while(|word| word != "<" && word != ">"));
+            assert!(parsed.is_ok(), "{line}: {:?}", parsed.err());
         }
+        assert_eq!(EXAMPLES.lines().find(|line| line.len() > 78), None);
     }
 
     #[test]
-    fn every_command_has_an_example() {
+    fn every_command_has_an_example_and_every_argument_has_help() {
         fn check(command: &Command, path: &[&str]) {
             let path = [path, &[command.get_name()]].concat();
             assert!(!examples_of(&path).is_empty(), "add `{}` to examples.txt", path.join(" "));
+            for argument in command.get_arguments() {
+                assert!(argument.get_help().is_some(), "{path:?} {}", argument.get_id());
+            }
             command.get_subcommands().for_each(|member| check(member, &path));
         }
         check(&command(), &[]);

@@ -22,23 +22,50 @@ pub enum Command {
 pub enum Change {
     /// Ask for a new plan
     Replan {
+        /// An id, or `latest`
         incident: Named,
         /// Something that the planner should know
         #[arg(long, value_name = "TEXT")]
         hint: Option<String>,
     },
     /// Ask the model a question. The answer appears on the screen and in the replay
-    Ask { incident: Named, question: String },
+    Ask {
+        /// An id, or `latest`
+        incident: Named,
+        /// What you want to know
+        question: String,
+    },
     /// Add a note that everyone sees, the planner too
-    Note { incident: Named, text: String },
+    Note {
+        /// An id, or `latest`
+        incident: Named,
+        /// The note
+        text: String,
+    },
     /// Become its owner
-    Take { incident: Named },
+    Take {
+        /// An id, or `latest`
+        incident: Named,
+    },
     /// Move its alerts to another incident
-    Merge { incident: Named, into: IncidentId },
+    Merge {
+        /// An id, or `latest`
+        incident: Named,
+        /// The id of the incident that gets them
+        into: IncidentId,
+    },
     /// Move one service's alerts to a new incident
-    Split { incident: Named, service: String },
+    Split {
+        /// An id, or `latest`
+        incident: Named,
+        /// The service whose alerts move
+        service: String,
+    },
     /// Close it, even while its alerts fire
-    Resolve { incident: Named },
+    Resolve {
+        /// An id, or `latest`
+        incident: Named,
+    },
 }
 
 pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::locate::Holder;
 use super::output::UsageError;
-use super::reading::{time_or_age, zone};
+use super::reading::{require_in_order, time_or_age, zone};
 use super::{Global, output};
 use crate::engine::folder;
 use crate::incident::{IncidentStatus, Severity, Summary};
@@ -87,6 +87,9 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     summaries.truncate(arguments.limit.unwrap_or(usize::MAX));
     if summaries.is_empty() && !global.json {
         output::note(match stored {
+            0 if global.connection.is_given() || arguments.demo => {
+                "there is no incident yet".into()
+            }
             0 => "there is no incident yet; the demo's are listed with --demo".into(),
             _ => format!("of {}, none matches", counted(stored as u64, "incident")),
         });
@@ -107,10 +110,7 @@ impl Arguments {
         };
         let since = time("--since", &self.since, Timestamp::MIN)?;
         let until = time("--until", &self.until, Timestamp::MAX)?;
-        if since >= until {
-            return Err(UsageError(format!("--since {since:.0} is not before --until {until:.0}")));
-        }
-        Ok(since..until)
+        require_in_order(since, until).map(|()| since..until)
     }
 
     fn keeps(&self, summary: &Summary) -> bool {

@@ -1,9 +1,8 @@
 //! `guardian init`: a short first config, from a few answers and the presets.
 
 use std::collections::BTreeMap;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Context, ensure};
 use clap::Args;
@@ -12,8 +11,9 @@ use serde_json::Value;
 
 use super::output::UsageError;
 use super::{Global, output};
-use crate::config::presets::{self, PRESETS};
+use crate::config::presets::{self, PRESETS, Preset};
 use crate::config::{Config, places};
+use crate::engine::folder;
 
 const OPENING: &str = "# guardian's settings. `guardian check` tries them all.\n\
     # Credentials go in a source's `auth`, as in auth.token = { from_env = \"NAME\" }.\n";
@@ -23,7 +23,7 @@ const NO_MODEL: &str = "[model]\nprovider = \"none\"\n";
 const GEMINI: &str = "# Evidence is redacted and then sent to Google; on the free tier, people may read it.\n\
     [model]\nprovider = \"gemini\"                # the key: `guardian auth`, or GEMINI_API_KEY\n";
 
-/// A flag's name, its question, and what its answer adds.
+/// An answer's name, its question, and what it adds. A preset that asks the same uses that name.
 const SOURCES: [(&str, &str, &str); 10] = [
     (
         "environment",
@@ -149,17 +149,17 @@ pub fn run(global: &Global, mut arguments: Arguments) -> anyhow::Result<()> {
     }
     let write = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file =
-            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
-        file.write_all(text.as_bytes())
+        folder::write_private(&path, text.as_bytes())
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
     if global.json {
         return output::print_json(&serde_json::json!({"path": path}));
     }
     output::print(format!(
-        "wrote {}\nnext: `guardian check`, then `guardian tui`\n",
-        path.display()
+        "wrote {}\nnext: `{}`, then `{}`\n",
+        path.display(),
+        global.command_line("check"),
+        global.command_line("tui")
     ))
 }
 
@@ -190,6 +190,7 @@ impl Arguments {
     }
 
     fn compose(self, can_ask: bool) -> anyhow::Result<String> {
+        // In the order of `SOURCES`.
         let flags = [
             self.environment,
             self.alertmanager,
@@ -210,35 +211,13 @@ impl Arguments {
             flags.chain(self.set).filter(|(_, answer)| !answer.is_empty()).collect();
         let is_chosen = |name: &str| self.preset.iter().any(|chosen| chosen == name);
         let chosen = Vec::from_iter(PRESETS.iter().filter(|preset| is_chosen(preset.name)));
-        let sources =
-            Vec::from_iter(SOURCES.iter().filter(|(name, ..)| answers.contains_key(*name)));
-        let questions = Vec::from_iter(chosen.iter().flat_map(|preset| preset.questions));
-        let is_asked = |name: &str| {
-            sources.iter().any(|source| source.0 == name)
-                || questions.iter().any(|one| one.name == name)
-        };
-        if let Some(unused) = answers.keys().find(|name| !is_asked(name)) {
-            return Err(UsageError(format!("no chosen preset asks for {unused}")).into());
-        }
-        for question in &questions {
-            let prompt = format!("{}, such as {}", question.prompt, question.default);
-            while answers.get(question.name).is_none_or(String::is_empty) {
-                let flag = format!("a preset needs --set {}=VALUE: {prompt}", question.name);
-                if !can_ask {
-                    return Err(UsageError(flag).into());
-                }
-                answers.insert(question.name.to_owned(), ask(&prompt)?);
-            }
-        }
-        for (_, path) in answers.iter_mut().filter(|(name, _)| PATHS.contains(&name.as_str())) {
-            *path = absolute(path)?;
-        }
+        complete(&mut answers, &chosen, can_ask)?;
 
         let mut sections = vec![OPENING.to_owned()];
-        for (name, _, text) in sources {
-            let answer = answers[*name].as_str();
+        for (name, _, text) in SOURCES {
+            let Some(answer) = answers.get(name) else { continue };
             // Actions may cover several namespaces. Evidence falls back on the first.
-            let first = answer.split([',', ' ']).next().filter(|_| *name == "namespaces");
+            let first = answer.split([',', ' ']).next().filter(|_| name == "namespaces");
             // TOML escapes a string as JSON does.
             let quoted = Value::from(first.unwrap_or(answer)).to_string();
             sections.push(text.replace(&format!("\"@{name}@\""), &quoted));
@@ -251,6 +230,33 @@ impl Arguments {
         sections.extend(chosen.is_empty().then(|| NO_RULES.to_owned()));
         Ok(sections.join("\n"))
     }
+}
+
+/// Asks what the presets still need, and makes paths whole.
+fn complete(
+    answers: &mut BTreeMap<String, String>,
+    presets: &[&Preset],
+    can_ask: bool,
+) -> anyhow::Result<()> {
+    let questions = || presets.iter().flat_map(|preset| preset.questions);
+    let is_asked = |name: &str| {
+        SOURCES.iter().any(|source| source.0 == name) || questions().any(|one| one.name == name)
+    };
+    if let Some(unused) = answers.keys().find(|name| !is_asked(name)) {
+        return Err(UsageError(format!("no chosen preset asks for {unused}")).into());
+    }
+    for question in questions() {
+        let prompt = format!("{}, such as {}", question.prompt, question.default);
+        while answers.get(question.name).is_none_or(String::is_empty) {
+            let advice = format!("a preset needs --set {}=VALUE: {prompt}", question.name);
+            ensure!(can_ask, UsageError(advice));
+            answers.insert(question.name.to_owned(), ask(&prompt)?);
+        }
+    }
+    for (_, path) in answers.iter_mut().filter(|(name, _)| PATHS.contains(&name.as_str())) {
+        *path = absolute(path)?;
+    }
+    Ok(())
 }
 
 fn absolute(path: &str) -> io::Result<String> {

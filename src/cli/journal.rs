@@ -59,51 +59,30 @@ pub async fn run(global: &Global, command: Command) -> anyhow::Result<()> {
             report(global, &[Checked { source, incident, chain: archived.chain }])
         }
         Command::Verify { incident: None } if global.connection.is_given() => {
-            let (mut server, mut checked) = (Holder::Engine(locate::engine(global)?), Vec::new());
-            for summary in server.summaries().await?.iter().rev() {
-                let chain = server.archived(summary.id).await?.chain;
-                checked.push(Checked {
-                    source: "the server".into(),
-                    incident: Some(summary.id),
-                    chain,
-                });
-            }
-            report(global, &checked)
+            report(global, &verify_server(global).await?)
         }
         Command::Verify { incident: None } => {
-            global.config()?;
             let mut checked = Vec::new();
             for folder in folder::all(&global.data_folder()?) {
                 checked.extend(verify(&Storage::of(global, &folder)?)?);
             }
             report(global, &checked)
         }
-        Command::Move => {
-            let storage = Storage::of(global, &global.data_folder()?)?;
-            storage.move_to_database(global)?;
-            report(global, &verify(&storage)?)?;
-            output::note(
-                "journal.sqlite is no longer used; delete it when you are content, since erasing does not reach it",
-            );
-            Ok(())
-        }
+        Command::Move => move_to_database(global),
         Command::Export { incident, output } => export(global, incident, output).await,
-        Command::Erase { incident } => {
-            let (holder, incident) = locate::find(global, incident).await?;
-            let receipt = match holder {
-                Holder::Engine(_) => holder.submit(Intent::Erase { incident }).await?,
-                Holder::Journal(reader, folder) => {
-                    drop(reader);
-                    let erase = Intent::Erase { incident };
-                    let receipt = Storage::of(global, &folder)?.commit(global, erase)?;
-                    knowledge::forget(&folder, incident)
-                        .context("it is still in the search index")?;
-                    receipt
-                }
-            };
-            print_receipt(global, &receipt)
-        }
+        Command::Erase { incident } => erase(global, incident).await,
     }
+}
+
+async fn verify_server(global: &Global) -> anyhow::Result<Vec<Checked>> {
+    let (mut server, mut checked) = (Holder::Engine(locate::engine(global)?), Vec::new());
+    let incidents = server.summaries().await?.into_iter().rev().map(|summary| Some(summary.id));
+    // The engine's own events come first. The token in use is among them.
+    for incident in [None].into_iter().chain(incidents) {
+        let chain = server.archived(incident.unwrap_or(IncidentId::ENGINE)).await?.chain;
+        checked.push(Checked { source: "the server".into(), incident, chain });
+    }
+    Ok(checked)
 }
 
 /// Reads the storage itself even while an engine runs, since that is what is in doubt.
@@ -163,5 +142,27 @@ async fn export(global: &Global, incident: Named, file: Option<PathBuf>) -> anyh
         return output::print_json(&Checked { source, incident: Some(id), chain: archived.chain });
     }
     output::note(format_args!("wrote {id} to {}; {}", path.display(), archived.chain));
+    Ok(())
+}
+
+async fn erase(global: &Global, incident: Named) -> anyhow::Result<()> {
+    let (holder, incident) = locate::find(global, incident).await?;
+    let intent = Intent::Erase { incident };
+    let Holder::Journal(reader, folder) = holder else {
+        return print_receipt(global, &holder.submit(intent).await?);
+    };
+    drop(reader);
+    let receipt = Storage::of(global, &folder)?.commit(global, intent)?;
+    knowledge::forget(&folder, incident).context("it is still in the search index")?;
+    print_receipt(global, &receipt)
+}
+
+fn move_to_database(global: &Global) -> anyhow::Result<()> {
+    let storage = Storage::of(global, &global.data_folder()?)?;
+    storage.move_to_database(global)?;
+    report(global, &verify(&storage)?)?;
+    output::note(
+        "journal.sqlite is no longer used; delete it when you are content, since erasing does not reach it",
+    );
     Ok(())
 }

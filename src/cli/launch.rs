@@ -19,7 +19,7 @@ use crate::config::Config;
 use crate::engine::folder::{self, Claim, Contact};
 use crate::engine::{Launch, Local, Orders, Seat, Supervisor, User};
 use crate::http::{self, Listeners, Terms, Tokens};
-use crate::journal::Database;
+use crate::journal::{Database, Lease};
 use crate::text::Period;
 
 const INGEST_TOKEN_VARIABLE: &str = "GUARDIAN_INGEST_TOKEN";
@@ -101,18 +101,8 @@ impl Host {
             None => claim.ingest_token().context("cannot keep the ingest token")?,
         };
 
-        let shared = match &fixed.database {
-            Some(database) => {
-                storage::require_moved(claim.path(), database)?;
-                let lease = storage::seek_lease(database, &url, fixed.lease)?;
-                // A screen that stood by would take production onto a laptop unasked.
-                if !headless {
-                    storage::require_held(&lease)?;
-                }
-                Some((database.clone(), lease))
-            }
-            None => None,
-        };
+        let share = |database| share(database, claim.path(), &url, fixed.lease, headless);
+        let shared = fixed.database.clone().map(share).transpose()?;
         let address = paths.is_empty().then(|| format!("{url}/v1/alerts").into());
         let launch = Launch { config, folder: claim.path().into(), headless, paths, address };
         let supervisor = Supervisor::start(launch, shared).await?;
@@ -196,11 +186,10 @@ impl Host {
     }
 }
 
-/// Finds the mistakes that need files and the environment, and so that loading cannot.
+/// Finds the mistakes that loading cannot, since they lie in other files or the environment.
 fn examine(config: &Config) -> Result<(Fixed, Terms), UsageError> {
-    let mistake = |error: anyhow::Error| UsageError(format!("{error:#}"));
-    let terms = config.server.terms(&config.folder).map_err(mistake)?;
-    config.chat().map_err(mistake)?;
+    let terms = config.server.terms(&config.folder).map_err(UsageError::of)?;
+    config.chat().map_err(UsageError::of)?;
     let fixed = Fixed {
         listen: config.server.listen,
         has_tls: terms.tls.is_some(),
@@ -208,6 +197,23 @@ fn examine(config: &Config) -> Result<(Fixed, Terms), UsageError> {
         lease: config.journal.lease,
     };
     Ok((fixed, terms))
+}
+
+/// Joins the servers of one database.
+fn share(
+    database: Database,
+    folder: &Path,
+    url: &str,
+    lasts: Period,
+    may_stand_by: bool,
+) -> anyhow::Result<(Database, Lease)> {
+    storage::require_moved(folder, &database)?;
+    let lease = storage::seek_lease(&database, url, lasts)?;
+    // A screen that stood by would take production onto a laptop unasked.
+    if !may_stand_by {
+        storage::require_held(&lease)?;
+    }
+    Ok((database, lease))
 }
 
 /// Completes on SIGINT or SIGTERM. From this call on, neither ends the process by itself.

@@ -82,6 +82,17 @@ impl Holder {
         })
     }
 
+    async fn summary(&mut self, named: Named) -> anyhow::Result<Option<Summary>> {
+        Ok(match (self, named) {
+            (Self::Engine(engine), Named::Id(id)) => engine.summary(id).await?,
+            (Self::Journal(journal, _), Named::Id(id)) => journal.summary(id)?,
+            (holder, Named::Latest) => {
+                let mut all = holder.summaries().await?.into_iter();
+                all.find(|summary| summary.status != IncidentStatus::Merged)
+            }
+        })
+    }
+
     pub async fn records(&mut self, id: IncidentId) -> anyhow::Result<Vec<Record>> {
         Ok(match self {
             Self::Engine(engine) => engine.records(id).await?,
@@ -128,21 +139,23 @@ impl Archived {
     }
 }
 
-fn running_engine(global: &Global, folder: &Path) -> anyhow::Result<Option<Remote>> {
+/// The server that `--connect` names, or else the engine on the folder, if one runs.
+pub fn running_engine(global: &Global, folder: &Path) -> anyhow::Result<Option<Remote>> {
     match global.connection.remote()? {
         None => folder::running_engine(folder).map(Remote::local).transpose(),
         named => Ok(named),
     }
 }
 
-/// The server that `--connect` names, or else the engine on the data folder.
+/// For a command that needs an engine.
 pub fn engine(global: &Global) -> anyhow::Result<Remote> {
     let folder = global.data_folder()?;
     running_engine(global, &folder)?.ok_or_else(|| no_engine(&folder))
 }
 
 /// Submits a command that also works with no engine running.
-pub async fn administer(global: &Global, folder: &Path, intent: Intent) -> anyhow::Result<Receipt> {
+pub async fn administer(global: &Global, intent: Intent) -> anyhow::Result<Receipt> {
+    let folder = &global.data_folder()?;
     match running_engine(global, folder)? {
         Some(engine) => Ok(engine.submit(intent).await?),
         None => Storage::of(global, folder)?.commit(global, intent),
@@ -172,11 +185,7 @@ pub async fn find(global: &Global, named: Named) -> anyhow::Result<(Holder, Inci
     let mut found: Option<(Holder, PathBuf, Summary)> = None;
     for holder in holders(global)? {
         let (mut holder, folder) = holder?;
-        let is_meant = |summary: &Summary| match named {
-            Named::Id(id) => summary.id == id,
-            Named::Latest => summary.status != IncidentStatus::Merged,
-        };
-        let Some(summary) = holder.summaries().await?.into_iter().find(is_meant) else { continue };
+        let Some(summary) = holder.summary(named).await? else { continue };
         if found.as_ref().is_none_or(|(.., best)| summary.opened_at > best.opened_at) {
             found = Some((holder, folder, summary));
         }
@@ -193,14 +202,14 @@ pub async fn find(global: &Global, named: Named) -> anyhow::Result<(Holder, Inci
             Ok((holder, summary.id))
         }
         (None, Named::Id(id)) => Err(Refusal::no_incident(id).into()),
-        (None, Named::Latest) if global.connection.is_given() => {
-            Err(anyhow!("the server has no incident yet"))
-        }
-        (None, Named::Latest) => Err(no_incidents(&data_folder)),
+        (None, Named::Latest) => Err(no_incidents(global, &data_folder)),
     }
 }
 
-pub fn no_incidents(folder: &Path) -> anyhow::Error {
+pub fn no_incidents(global: &Global, folder: &Path) -> anyhow::Error {
+    if global.connection.is_given() {
+        return anyhow!("the server has no incident yet");
+    }
     anyhow!("there is no incident in {} yet; `guardian demo` makes one", folder.display())
 }
 

@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{command, output};
+use super::{command, examples, output};
 
 #[derive(Args)]
 pub struct ManArguments {
@@ -40,12 +40,18 @@ fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
 /// The examples get a section of their own, whose lines are not run together.
 fn page(command: &Command) -> io::Result<String> {
     let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let (remarks, lines) = help.split_once(examples::HEADING).unwrap_or_default();
+    let described = match remarks.trim() {
+        "" => command.clone().after_help(None::<&str>),
+        remarks => command.clone().after_help(remarks.to_owned()),
+    };
     let mut page = Vec::new();
     let source = concat!("guardian ", env!("CARGO_PKG_VERSION"));
-    Man::new(command.clone().after_help(None::<&str>)).source(source).render(&mut page)?;
+    Man::new(described).source(source).render(&mut page)?;
     let mut examples = Roff::new();
     examples.control("SH", ["EXAMPLES"]).control("nf", []);
-    help.lines().skip(1).for_each(|line| _ = examples.text([roman(line.trim())]));
+    let lines = lines.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line));
+    lines.for_each(|line| _ = examples.text([roman(line)]));
     examples.control("fi", []).to_writer(&mut page)?;
     Ok(String::from_utf8_lossy(&page).into())
 }

@@ -51,7 +51,7 @@ pub struct AlertmanagerArguments {
 pub fn run(global: &Global, server: Server) -> anyhow::Result<()> {
     match server {
         Server::Evidence { max_bytes } => serve(EvidenceServer::new(
-            global.config()?,
+            global.config()?.clone(),
             &global.data_folder()?,
             max_bytes as usize,
         )?),

@@ -9,6 +9,7 @@ mod diagnose;
 mod eval;
 mod examples;
 mod follow;
+mod global;
 mod incident;
 mod incidents;
 mod init;
@@ -33,13 +34,12 @@ mod token;
 mod traces;
 mod tui;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::global::Global;
 use self::output::UsageError;
-use crate::config::{Config, places};
 
 /// A terminal copilot for on-call engineers.
 #[derive(Parser)]
@@ -51,33 +51,6 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-struct Global {
-    /// The settings file
-    #[arg(long, global = true, env = "GUARDIAN_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The folder that holds the journal
-    #[arg(long, global = true, env = "GUARDIAN_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: connect::Connection,
-}
-
-impl Global {
-    fn config(&self) -> Result<Config, UsageError> {
-        Config::load(self.config.as_deref()).map_err(|mistake| UsageError(mistake.to_string()))
-    }
-
-    fn data_folder(&self) -> Result<PathBuf, UsageError> {
-        let folder = self.data_dir.clone().or_else(places::data_folder);
-        folder.ok_or_else(|| UsageError("there is no home folder; give --data-dir".into()))
-    }
-}
-
 #[derive(Subcommand)]
 enum Command {
     /// Watch the configured alerts, or open an incident from files or a pipe
@@ -87,6 +60,9 @@ enum Command {
     /// Fold logs of any format into patterns, in the order of their own times
     Logs(logs::Arguments),
     /// Run the engine with no screen
+    #[command(
+        after_help = "SIGHUP reads the config again. If it has a mistake, the old one stays."
+    )]
     Serve(serve::Arguments),
     /// List incidents, or measure the response to them
     Incidents(incidents::Arguments),
@@ -136,11 +112,37 @@ enum Command {
     /// Try the config and every connection in it, and say how to fix what fails
     Check(check::Arguments),
     /// Print shell completions
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
     /// Print the man page, or write one for every command
     Man(manual::ManArguments),
     /// Print the config's JSON Schema, for editors
     Schema,
+}
+
+impl Command {
+    /// Why `--connect` means nothing here, for the commands that could seem to ask the server.
+    fn why_local(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Check(_) => {
+                "`check` tries this machine's config, while `guardian status` shows a server's parts"
+            }
+            Self::Eval(arguments) if !arguments.history => {
+                "only `eval --history` reads a server's incidents"
+            }
+            Self::Service(_) | Self::Mcp(mcp::Server::Evidence { .. }) => {
+                "this reads the sources in this machine's config"
+            }
+            Self::Auth(_) => {
+                "`auth` keeps this machine's model key; `guardian login` keeps a token"
+            }
+            Self::Journal(journal::Command::Move) => "a journal is moved on the server itself",
+            Self::Serve(_) | Self::Demo(_) => "this starts an engine of its own",
+            _ => return None,
+        })
+    }
 }
 
 fn command() -> clap::Command {
@@ -148,9 +150,19 @@ fn command() -> clap::Command {
 }
 
 pub fn run() -> ExitCode {
-    let parsed = Cli::from_arg_matches(&command().get_matches());
-    let Cli { global, command } = parsed.unwrap_or_else(|error| error.exit());
-    output::exit_code(match command {
+    let matches = command().get_matches();
+    let Cli { mut global, command } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    global.remember_typed(&matches);
+    output::exit_code(dispatch(global, command))
+}
+
+fn dispatch(global: Global, command: Command) -> anyhow::Result<()> {
+    // GUARDIAN_CONNECT is set for a whole shell, so it stops none of them.
+    if let Some(why) = command.why_local().filter(|_| global.was_typed("connect")) {
+        return Err(UsageError(format!("leave out --connect: {why}")).into());
+    }
+    match command {
         Command::Demo(arguments) => block_on(demo::run(&global, arguments)),
         Command::Logs(arguments) => logs::run(&global, &arguments),
         Command::Tui(arguments) => block_on(tui::run(&global, arguments)),
@@ -179,7 +191,7 @@ pub fn run() -> ExitCode {
         Command::Completions { shell } => manual::completions(shell),
         Command::Schema => manual::schema(),
         Command::Man(arguments) => manual::man(arguments),
-    })
+    }
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

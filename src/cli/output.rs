@@ -13,6 +13,13 @@ use crate::text::SafeText;
 #[error("{0}")]
 pub struct UsageError(pub String);
 
+impl UsageError {
+    /// With the error's causes.
+    pub fn of(error: impl Display) -> Self {
+        Self(format!("{error:#}"))
+    }
+}
+
 /// Prints text that ends in its own newline.
 pub fn print(text: impl Display) -> anyhow::Result<()> {
     Ok(io::stdout().write_all(SafeText::from(text.to_string()).as_bytes())?)

@@ -1,4 +1,4 @@
-//! The options and the reading that `metrics` and `diagnose` share.
+//! The options and the reading that `metrics` and `diagnose` share, and times as flags give them.
 
 use std::path::PathBuf;
 
@@ -69,6 +69,13 @@ pub fn time_or_age(
     })
 }
 
+pub fn require_in_order(since: Timestamp, until: Timestamp) -> Result<(), UsageError> {
+    if since >= until {
+        return Err(UsageError(format!("--since {since:.0} is not before --until {until:.0}")));
+    }
+    Ok(())
+}
+
 impl Reading {
     fn csv(&self) -> CsvOptions {
         CsvOptions { zone: self.timezone.clone(), date_order: self.date_order.map(Into::into) }
@@ -94,6 +101,7 @@ impl Reading {
         let logs_as_of = with_logs.then(Timestamp::now);
         let since = self.time("--since", self.since.as_ref())?.unwrap_or(Timestamp::MIN);
         let until = self.time("--until", self.until.as_ref())?.unwrap_or(Timestamp::MAX);
+        require_in_order(since, until)?;
         let mut telemetry = Reader { csv: &self.csv(), redactor, logs_as_of }.read(&self.paths)?;
         telemetry.notes.iter().for_each(output::note);
         let Telemetry { series, spans, logs, .. } = &telemetry;

@@ -54,7 +54,7 @@ async fn pick(global: &Global) -> anyhow::Result<Option<Archived>> {
         holders.push(holder);
     }
     if listed.is_empty() {
-        return Err(locate::no_incidents(&global.data_folder()?));
+        return Err(locate::no_incidents(global, &global.data_folder()?));
     }
     listed.sort_by_key(|(_, summary)| Reverse(summary.opened_at));
     let (config, summaries) = (global.config()?, listed.iter().map(|(_, summary)| summary.clone()));

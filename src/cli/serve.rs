@@ -8,11 +8,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Global;
 use super::launch::{self, Host, Purpose};
 use super::logging::{self, Format};
-use super::output::UsageError;
 use crate::config::Config;
 
 #[derive(Args)]
-#[command(after_help = "SIGHUP reads the config again. If it has a mistake, the old one stays.")]
 pub struct Arguments {
     /// The address to listen on, in place of `server.listen`
     #[arg(long, value_name = "ADDRESS")]
@@ -23,12 +21,11 @@ pub struct Arguments {
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
-    let read_config = || {
-        let mut config = global.config()?;
+    let with_flags = |mut config: Config| {
         config.server.listen = arguments.listen.unwrap_or(config.server.listen);
-        Ok::<Config, UsageError>(config)
+        config
     };
-    let config = read_config()?;
+    let config = with_flags(global.config()?.clone());
     let mut told_to_stop = std::pin::pin!(launch::told_to_stop()?);
     let mut hangups = signal(SignalKind::hangup())?;
     logging::start(
@@ -46,7 +43,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
             () = &mut told_to_stop => break,
             () = host.failed() => break,
             _ = hangups.recv() => {
-                if let Err(error) = read_config().and_then(|config| host.reload(config)) {
+                if let Err(error) = global.config_again().map(with_flags).and_then(|config| host.reload(config)) {
                     tracing::error!("the old config stays: {error}");
                 }
             }

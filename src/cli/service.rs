@@ -40,21 +40,20 @@ struct Report<'a> {
 
 pub async fn run(global: &Global, arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { name, paths, endpoint, catalog } = arguments;
-    let mut config = global.config()?;
+    let mut config = global.config()?.clone();
     let catalog = catalog.or(config.evidence.catalog.take().map(|path| config.folder.join(path)));
     if paths.is_empty() && catalog.is_none() && config.traces.is_empty() {
         let advice =
             "give trace files or --catalog to profile from, or add [[traces]] to the config";
         return Err(UsageError(advice.into()).into());
     }
-    let unusable = |error: anyhow::Error| UsageError(format!("{error:#}"));
     let profile = &if paths.is_empty() {
         config.evidence.catalog = catalog.map(std::path::absolute).transpose()?;
         let sources =
-            Sources::new(&config, Reader::default(), Health::default()).map_err(unusable)?;
+            Sources::new(&config, Reader::default(), Health::default()).map_err(UsageError::of)?;
         sources.profile_of(&name, endpoint).await.map_err(anyhow::Error::msg)?
     } else {
-        let catalog = catalog.as_deref().map(read_catalog).transpose().map_err(unusable)?;
+        let catalog = catalog.as_deref().map(read_catalog).transpose().map_err(UsageError::of)?;
         let (catalog, redactor) = (catalog.unwrap_or_default(), &config.redactor());
         let spans = traces::read_spans(&paths, redactor)?;
         ServiceProfile::new(&spans, &name, endpoint.as_deref(), &catalog, redactor)?

@@ -27,7 +27,10 @@ pub enum Command {
     /// List the tokens in force
     List,
     /// End a token at once, with its streams and its unstarted approvals. Run it on the server
-    Revoke { name: String },
+    Revoke {
+        /// As `token list` shows it
+        name: String,
+    },
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<()> {
@@ -39,7 +42,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
                 role,
                 hash: Token::hash_of(&secret),
             };
-            locate::administer(global, &global.data_folder()?, intent).await?;
+            locate::administer(global, intent).await?;
             if global.json {
                 return output::print_json(&json!({ "name": name, "role": role, "token": secret }));
             }
@@ -50,10 +53,7 @@ pub async fn run(global: &Global, command: Command) -> Result<()> {
         }
         Command::Revoke { name } => {
             let intent = Intent::RevokeToken { name: name.into() };
-            print_receipt(
-                global,
-                &locate::administer(global, &global.data_folder()?, intent).await?,
-            )
+            print_receipt(global, &locate::administer(global, intent).await?)
         }
         Command::List => list(global).await,
     }

@@ -91,7 +91,7 @@ impl Serialize for Selected<'_> {
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let config = global.config()?;
-    let (settings, redactor) = (&config.evidence.traces(), &Redactor::new(&config.redaction));
+    let (settings, redactor) = (&config.evidence.traces(), &config.redactor());
     // The process ends here, and freeing millions of spans one by one would only delay that.
     let spans = read_spans(&arguments.paths, redactor)?.leak();
     let traces = Trace::all(spans).leak();

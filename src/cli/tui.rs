@@ -7,12 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::Global;
 use super::launch::{self, Host, Purpose};
-use super::output::UsageError;
-use crate::config::Config;
-use crate::engine::folder::{self, Claim};
-use crate::http::Remote;
+use super::output::{self, UsageError};
+use super::{Global, locate};
+use crate::backend::Backend;
+use crate::engine::folder::Claim;
 use crate::tui;
 
 #[derive(Args)]
@@ -23,39 +22,44 @@ pub struct Arguments {
 }
 
 pub async fn run(global: &Global, Arguments { paths }: Arguments) -> anyhow::Result<()> {
-    let config = global.config()?;
+    global.config()?;
     tui::require_terminal()?;
-    if let Some(server) = global.connection.remote()? {
-        ensure!(
-            paths.is_empty(),
-            UsageError(
-                "files are opened on this machine; leave out --connect and GUARDIAN_CONNECT".into()
-            )
-        );
-        // A wrong address or token is better said here than as a link that stays stale.
-        server.status().await?;
-        return tui::live(Arc::new(server), &config.tui, &config.folder).await;
-    }
-    let folder = global.data_folder()?;
+    let (folder, is_remote) = (global.data_folder()?, global.connection.is_given());
     if !paths.is_empty() {
+        let advice = "files are opened on this machine; leave out --connect and GUARDIAN_CONNECT";
+        ensure!(!is_remote, UsageError(advice.into()));
         paths.iter().try_for_each(|path| require_readable(path))?;
         let claim = Claim::take_for_files(&folder)
             .with_context(|| format!("cannot use the data folder {}", folder.display()))?;
-        return host(config, claim, Purpose::Files(paths)).await;
+        return host(global, claim, Purpose::Files(paths)).await;
     }
-    if let Some(claim) = launch::try_claim(&folder)? {
-        return host(config, claim, Purpose::Screen).await;
+    if !is_remote && let Some(claim) = launch::try_claim(&folder)? {
+        return host(global, claim, Purpose::Screen).await;
     }
-    let contact = folder::running_engine(&folder).with_context(|| {
+    let engine = locate::running_engine(global, &folder)?.with_context(|| {
         format!("the engine on {} does not answer; try again", folder.display())
     })?;
-    tui::live(Arc::new(Remote::local(contact)?), &config.tui, &config.folder).await
+    if is_remote {
+        // A wrong address or token is better said here than as a link that stays stale.
+        engine.status().await?;
+    }
+    show(global, Arc::new(engine), "").await
 }
 
-async fn host(config: Config, claim: Claim, purpose: Purpose) -> anyhow::Result<()> {
-    let host = Host::start(config.clone(), claim, purpose).await?;
-    let shown = tui::live(host.backend(), &config.tui, &config.folder).await;
+async fn host(global: &Global, claim: Claim, purpose: Purpose) -> anyhow::Result<()> {
+    let host = Host::start(global.config()?.clone(), claim, purpose).await?;
+    let shown = show(global, host.backend(), "").await;
     shown.and(host.stop().await)
+}
+
+/// The screen, and then a line on how to see it again. `launcher` goes before that command.
+pub async fn show(global: &Global, engine: Arc<dyn Backend>, launcher: &str) -> anyhow::Result<()> {
+    let config = global.config()?;
+    if tui::live(engine, &config.tui, &config.folder).await? {
+        let replay = global.command_line("replay latest");
+        output::note(format_args!("`{launcher}{replay}` shows it all again"));
+    }
+    Ok(())
 }
 
 /// A mistyped path is better said here than in a pane.

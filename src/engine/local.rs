@@ -11,6 +11,7 @@ use crate::backend::{Answer, Backend, BackendError, Status, Update};
 use crate::incident::{
     Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
 };
+use crate::knowledge::Knowledge;
 use crate::policy::Scope;
 use crate::text::SafeText;
 use crate::workflow::{Command, Inspection, Refusal};
@@ -151,6 +152,10 @@ impl Engine {
         let revoked =
             || BackendError::Forbidden(format!("the token of {} was revoked", user.name).into());
         self.token(hash).await?.map(drop).ok_or_else(revoked)
+    }
+
+    pub fn knowledge(&self) -> &Knowledge {
+        self.planners.knowledge()
     }
 
     pub async fn status(&self, user: &User) -> Status {

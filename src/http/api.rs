@@ -36,7 +36,7 @@ pub fn routes() -> Router<Arc<Service>> {
         .route("/v1/stream", get(stream))
         .route("/v1/commands", post(command))
         .route("/v1/tools", get(async |local: Local| json(local.tools().await)))
-        .route("/v1/incidents", get(async |local: Local| json(local.incidents().await)))
+        .route("/v1/incidents", get(incidents))
         .route(
             "/v1/incidents/{id}/events",
             get(async |local: Local, Path(id)| json(local.records(id).await)),
@@ -51,6 +51,7 @@ pub fn routes() -> Router<Arc<Service>> {
         )
         .route("/v1/incidents/{id}/export", get(export))
         .route("/v1/incidents/{id}/check", post(check))
+        .route("/v1/knowledge/search", post(search))
         .route(
             "/v1/{*rest}",
             any(async |_: Local| Failure(StatusCode::NOT_FOUND, "there is no such route".into())),
@@ -94,6 +95,30 @@ async fn check(
 ) -> Reply<impl IntoResponse> {
     let Candidate { tool, args } = parse(&service, body).await?;
     json(local.check(id, Call { tool, args }).await)
+}
+
+#[derive(Deserialize)]
+struct Only {
+    id: Option<IncidentId>,
+}
+
+async fn incidents(local: Local, Query(only): Query<Only>) -> Reply<impl IntoResponse> {
+    json(match only.id {
+        Some(id) => local.engine.read(move |journal| journal.summary(id)).await.map(Vec::from_iter),
+        None => local.incidents().await,
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    query: String,
+}
+
+/// The query is in a body, since it may quote a log and a proxy records URLs.
+async fn search(service: State, local: Local, body: Body) -> Reply<impl IntoResponse> {
+    let Search { query } = parse(&service, body).await?;
+    Ok(Json(local.engine.knowledge().consult(&query).await))
 }
 
 async fn export(local: Local, Path(id): Path<IncidentId>) -> Reply<impl IntoResponse> {

@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response};
+use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -24,7 +24,8 @@ use crate::engine::folder::{self, Contact};
 use crate::incident::{
     Allowance, Attachment, Call, IncidentId, Intent, Receipt, Record, Summary, ToolDefinition,
 };
-use crate::pem;
+use crate::knowledge::Hits;
+use crate::sources::http::client_builder;
 use crate::text::SafeText;
 
 /// A command may wait for an MCP server to start and for the reads of its review.
@@ -52,18 +53,7 @@ struct Place {
 impl Remote {
     /// `ca_file` holds the authorities to trust in place of the system's.
     pub fn new(urls: &[ServerUrl], token: String, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-        if let Some(file) = ca_file {
-            let trusted =
-                pem::certificates(file)?.into_iter().map(|der| Certificate::from_der(&der));
-            builder = builder.tls_certs_only(trusted.collect::<Result<Vec<_>, _>>()?);
-        } else if !urls.iter().any(ServerUrl::is_tls) {
-            // A bare host may have no certificates to load.
-            builder = builder.tls_certs_only([]);
-        }
-        if urls.iter().any(ServerUrl::is_loopback) {
-            builder = builder.no_proxy();
-        }
+        let builder = client_builder(&Vec::from_iter(urls.iter().map(ServerUrl::url)), ca_file)?;
         Ok(Self {
             client: builder.connect_timeout(CONNECT_TIMEOUT).build()?,
             urls: urls.into(),
@@ -80,21 +70,31 @@ impl Remote {
         self.get("status".into())
     }
 
+    pub async fn summary(&self, incident: IncidentId) -> Result<Option<Summary>, BackendError> {
+        let listed: Vec<Summary> = self.get(format!("incidents?id={incident}")).await?;
+        // An older server lists them all.
+        Ok(listed.into_iter().find(|summary| summary.id == incident))
+    }
+
+    pub fn search(&self, query: &str) -> Answer<Hits> {
+        self.post("knowledge/search".into(), json!({ "query": query }))
+    }
+
     /// The incident as a file for `journal::export::read`.
     pub async fn export(&self, incident: IncidentId) -> Result<Vec<u8>, BackendError> {
-        Ok(self.exchange(&format!("incidents/{incident}/export"), None, None).await?.into())
+        Ok(self.exchange(&format!("incidents/{incident}/export"), None).await?.into())
     }
 
     fn get<T: DeserializeOwned>(&self, path: String) -> Answer<T> {
         let remote = self.clone();
-        async move { decode(&remote.exchange(&path, None, None).await?) }.boxed()
+        async move { decode(&remote.exchange(&path, None).await?) }.boxed()
     }
 
     fn post<T: DeserializeOwned>(&self, path: String, body: Value) -> Answer<T> {
         let remote = self.clone();
         async move {
             let id = folder::new_token().map_err(BackendError::unavailable)?;
-            let attempt = || remote.exchange(&path, Some(&body), Some(&id));
+            let attempt = || remote.exchange(&path, Some((&body, &id)));
             // The id makes this safe: a command that did arrive is answered, not decided again.
             decode(&match attempt().await {
                 Err(BackendError::Unavailable(_)) => attempt().await?,
@@ -104,14 +104,14 @@ impl Remote {
         .boxed()
     }
 
+    /// A `posted` body goes with its command's id.
     async fn exchange(
         &self,
         path: &str,
-        body: Option<&Value>,
-        id: Option<&str>,
+        posted: Option<(&Value, &str)>,
     ) -> Result<Bytes, BackendError> {
         let url = self.wait_for_active().await?;
-        let request = match body.zip(id) {
+        let request = match posted {
             Some((body, id)) => {
                 self.request(Method::POST, url, path).header(COMMAND_ID, id).json(body)
             }

@@ -1,16 +1,12 @@
 //! Errors on the wire: a status, and `{"error": "why"}`.
 
-use std::time::Duration;
-
 use axum::Json;
-use axum::body::{Body, Bytes};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::BackendError;
-use crate::text::{SafeText, human};
+use crate::text::SafeText;
 
 pub struct Failure(pub StatusCode, pub SafeText);
 
@@ -64,36 +60,4 @@ impl IntoResponse for Failure {
         response.headers_mut().insert(advice.0, HeaderValue::from_static(advice.1));
         response
     }
-}
-
-/// Reads a body within limits of size and time.
-pub async fn read_body(body: Body, limit: usize, timeout: Duration) -> Result<Bytes, Failure> {
-    let read = async {
-        let (mut chunks, mut kept, mut size) = (body.into_data_stream(), Vec::new(), 0);
-        // A sender that is cut off in mid-body sees a reset, not the reason, so some excess is drained.
-        while size <= limit * 32
-            && let Some(chunk) = chunks.next().await
-        {
-            let chunk = chunk.map_err(Failure::malformed)?;
-            size += chunk.len();
-            if size <= limit {
-                kept.extend_from_slice(&chunk);
-            }
-        }
-        if size > limit {
-            let why = format!(
-                "the body is over the limit of {}; send less at a time",
-                human::bytes(limit as f64)
-            );
-            return Err(Failure(StatusCode::PAYLOAD_TOO_LARGE, why.into()));
-        }
-        Ok(kept.into())
-    };
-    let late = |_| {
-        Failure(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body took over {timeout:?} to arrive").into(),
-        )
-    };
-    tokio::time::timeout(timeout, read).await.map_err(late)?
 }

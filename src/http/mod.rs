@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod body;
 mod client;
 mod failure;
 mod listener;
@@ -107,6 +108,6 @@ impl Service {
 
     async fn read_body(&self, body: Body, limit: usize) -> Result<Bytes, Failure> {
         let timeout = self.terms.borrow().timeout;
-        failure::read_body(body, limit, timeout).await
+        body::read(body, limit, timeout).await
     }
 }

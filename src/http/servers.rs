@@ -31,14 +31,14 @@ impl FromStr for ServerUrl {
     fn from_str(text: &str) -> Result<Self, String> {
         let url =
             Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = Self(url.ok_or("write it as https://HOST:PORT, or as http://127.0.0.1:PORT")?);
-        if !url.is_tls() && !url.is_loopback() {
+        let url = url.ok_or("write it as https://HOST:PORT, or as http://127.0.0.1:PORT")?;
+        if url.scheme() == "http" && !url.host().is_some_and(is_loopback) {
             Err("plain http would send the token in the clear; use https, or an SSH tunnel".into())
-        } else if url.0.authority().contains('@') || url.0.query().or(url.0.fragment()).is_some() {
+        } else if url.authority().contains('@') || url.query().or(url.fragment()).is_some() {
             Err("give the address alone; the token comes from `guardian login` or GUARDIAN_TOKEN"
                 .into())
         } else {
-            Ok(url)
+            Ok(Self(url))
         }
     }
 }
@@ -50,12 +50,8 @@ impl fmt::Display for ServerUrl {
 }
 
 impl ServerUrl {
-    pub(super) fn is_tls(&self) -> bool {
-        self.0.scheme() == "https"
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        self.0.host().is_some_and(is_loopback)
+    pub(super) fn url(&self) -> &Url {
+        &self.0
     }
 
     pub(super) fn unreachable(&self, error: reqwest::Error) -> String {

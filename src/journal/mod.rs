@@ -196,7 +196,11 @@ impl Journal {
 
     /// The newest first.
     pub fn summaries(&mut self, limit: Option<u32>) -> Result<Vec<Summary>> {
-        self.store.summaries(limit.unwrap_or(u32::MAX))
+        self.store.summaries(IncidentId(u32::MAX), limit.unwrap_or(u32::MAX))
+    }
+
+    pub fn summary(&mut self, id: IncidentId) -> Result<Option<Summary>> {
+        Ok(self.store.summaries(id, 1)?.pop().filter(|summary| summary.id == id))
     }
 
     pub fn cursor(&mut self) -> Result<u64> {

@@ -227,13 +227,13 @@ impl Store for Sqlite {
         Ok(self.column(sql, [now.as_second()])?.into_iter().map(IncidentId).collect())
     }
 
-    fn summaries(&mut self, limit: u32) -> Result<Vec<Summary>> {
-        let sql =
-            "SELECT summary FROM streams WHERE summary IS NOT NULL ORDER BY incident DESC LIMIT ?";
+    fn summaries(&mut self, newest: IncidentId, limit: u32) -> Result<Vec<Summary>> {
+        let sql = "SELECT summary FROM streams WHERE summary IS NOT NULL AND incident <= ?
+                   ORDER BY incident DESC LIMIT ?";
         let decode = |json: &String| {
             serde_json::from_str(json).map_err(|e| JournalError::Damaged(e.to_string()))
         };
-        self.column(sql, [limit])?.iter().map(decode).collect()
+        self.column(sql, [newest.0, limit])?.iter().map(decode).collect()
     }
 
     fn last_number(&mut self) -> Result<u32> {

@@ -16,7 +16,8 @@ pub trait Store: Send {
     /// Every stream that has rows or an index row.
     fn streams(&mut self) -> Result<Vec<IncidentId>>;
     fn in_play(&mut self, now: Timestamp) -> Result<Vec<IncidentId>>;
-    fn summaries(&mut self, limit: u32) -> Result<Vec<Summary>>;
+    /// From `newest` down.
+    fn summaries(&mut self, newest: IncidentId, limit: u32) -> Result<Vec<Summary>>;
     fn last_number(&mut self) -> Result<u32>;
     fn cursor(&mut self) -> Result<u64>;
     fn check(&mut self) -> Result<()>;

@@ -1,5 +1,6 @@
 //! What the team already knows: its runbooks and its closed incidents, indexed for search.
 
+mod found;
 mod index;
 mod library;
 mod passage;
@@ -13,20 +14,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use found::{Found, Hits};
 pub use library::Shelf;
 pub use passage::Passage;
-pub use search::{Asker, Found};
+pub use search::Asker;
 
 use self::index::Index;
 use self::library::Library;
 use self::precedent::Precedent;
 use self::remote::{Server, ServerSettings};
-use crate::incident::{Evidence, Incident, IncidentId, TextEvidence};
-use crate::text::{Redactor, SafeText};
+use crate::incident::{Evidence, Incident, IncidentId};
+use crate::sources::Checked;
+use crate::text::Redactor;
 
 const INDEX_FILE: &str = "knowledge.db";
 
@@ -36,7 +38,9 @@ const INDEX_FILE: &str = "knowledge.db";
 pub struct KnowledgeSettings {
     /// Markdown files, and folders of them.
     pub runbooks: Vec<PathBuf>,
+    /// A server with OpenAI's `/embeddings`, to search by meaning too.
     pub embeddings: Option<ServerSettings>,
+    /// A server with a `/rerank`, as llama.cpp has.
     pub reranker: Option<ServerSettings>,
 }
 
@@ -104,7 +108,7 @@ impl Knowledge {
     }
 
     /// Each configured server's name, and whether it does its job.
-    pub async fn check_servers(&self) -> Vec<(String, Result<String, String>)> {
+    pub async fn check_servers(&self) -> Vec<Checked> {
         let sample = ["a connection test".to_owned()];
         let mut checked = Vec::new();
         if let Some(server) = &self.0.embedder {
@@ -165,27 +169,5 @@ impl Shared {
             std::fs::remove_file(&self.path)?;
         }
         result
-    }
-}
-
-impl Found {
-    /// A line for each result, for the plan pane.
-    pub fn lines(&self, now: Timestamp) -> Vec<SafeText> {
-        let line = |passage: &Passage| match &passage.precedent {
-            Some(precedent) => precedent.line(now),
-            None => format!("runbook {}: {}", passage.source, passage.title),
-        };
-        self.passages.iter().map(|passage| line(passage).into()).collect()
-    }
-
-    pub fn evidence(&self, now: Timestamp) -> Option<Evidence> {
-        let lines = self.lines(now);
-        let entries =
-            lines.iter().zip(&self.passages).map(|(line, passage)| match passage.precedent {
-                Some(_) => format!("{line}\n{}", passage.searched_text()),
-                None => format!("{line}\n{}", passage.text),
-            });
-        let text = entries.collect::<Vec<_>>().join("\n\n").into();
-        Some(Evidence::Text(TextEvidence { title: lines.first()?.cut(200), text }))
     }
 }

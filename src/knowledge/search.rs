@@ -10,7 +10,7 @@ use super::index::PassageId;
 use super::precedent::Symptoms;
 use super::remote::Server;
 use super::words::{rewrite, words};
-use super::{Knowledge, Passage};
+use super::{Found, Hits, Knowledge, Passage};
 use crate::incident::IncidentId;
 use crate::text::SafeText;
 
@@ -23,12 +23,6 @@ const FUSION_OFFSET: f64 = 1.0;
 const EMBEDDING_BATCH: usize = 16;
 /// A passage that shares few words with an incident resembles it only from this cosine up.
 const SIMILAR: f32 = 0.7;
-
-#[derive(Default)]
-pub struct Found {
-    pub passages: Vec<Passage>,
-    pub notices: Vec<String>,
-}
 
 /// The incident on whose behalf a search is made. Only what resembles it, and came before, counts.
 #[derive(Clone)]
@@ -68,6 +62,14 @@ impl Knowledge {
         passages.retain(|passage| sources.insert(passage.source.clone()));
         passages.truncate(BEST);
         Found { passages, notices }
+    }
+
+    /// A person's own search, with all that kept it from being whole.
+    pub async fn consult(&self, query: &str) -> Hits {
+        let (found, shelf) = (self.search(query, None).await, self.runbooks().await);
+        let notices = shelf.problems.iter().chain(&found.notices);
+        let notices = notices.map(|notice| self.0.redactor.redact(notice).as_ref().into());
+        Hits { results: found.hits(Timestamp::now()), notices: notices.collect() }
     }
 
     /// A failure of the index has been reported by the search itself.

@@ -4,10 +4,8 @@ use futures::future::join_all;
 
 use super::provider::{Model, Reply, Request};
 use super::{Planners, reply, schema};
+use crate::sources::Checked;
 use crate::text::human;
-
-/// A part's name, and what works or else what to fix.
-pub type Checked = (String, Result<String, String>);
 
 impl Planners {
     pub async fn check(&self) -> Vec<Checked> {

@@ -29,7 +29,6 @@ mod update;
 mod view;
 mod viewport;
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -56,20 +55,17 @@ pub struct Recording {
     pub load: Loader,
 }
 
-/// Follows an engine until the person quits or a signal ends the program.
+/// Follows an engine until the person quits or a signal ends the program. Says whether an incident
+/// was on the screen then.
 pub async fn live(
     backend: Arc<dyn Backend>,
     settings: &Settings,
     config_folder: &Path,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<bool> {
     require_terminal()?;
     let app = App::live(Look::new(settings, config_folder)?);
     let app = driver::run(app, Origin::Engine(backend), config_folder.to_owned()).await?;
-    if app.current.is_some() {
-        // Not `eprintln!`, which panics once the terminal has hung up.
-        _ = writeln!(std::io::stderr(), "`guardian replay latest` shows it all again");
-    }
-    Ok(())
+    Ok(app.current.is_some())
 }
 
 pub async fn replay(

@@ -11,6 +11,7 @@ use crate::support::{Sandbox, holds};
 fn help_ends_with_examples() {
     let help = Sandbox::new().run(&["action", "approve", "--help"]).text();
     holds(help.split_once("Examples:").unwrap().1, "guardian action approve INC-12 1 --digest");
+    holds(Sandbox::new().run(&["serve", "--help"]).text(), "SIGHUP reads the config again");
 }
 
 #[test]
@@ -27,6 +28,7 @@ fn every_man_page_renders() {
         holds(render(&page.unwrap().path()), "EXAMPLES");
     }
     holds(render(&sandbox.path().join("man1/guardian-action-approve.1")), "--digest");
+    holds(render(&sandbox.path().join("man1/guardian-serve.1")), "SIGHUP");
     let first = render(&sandbox.write("guardian.1", sandbox.run(&["man"]).text()));
     holds(first, "guardian-postmortem(1)");
 }

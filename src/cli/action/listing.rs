@@ -37,11 +37,13 @@ pub struct Listed<'a> {
     approvals: &'a [Approval],
     execution: Option<&'a Execution>,
     verification: Option<&'a Verification>,
+    #[serde(skip)]
+    global: &'a Global,
 }
 
 pub fn print(global: &Global, incident: &Incident) -> anyhow::Result<()> {
     let listed: Vec<_> =
-        incident.actions.iter().map(|action| Listed::new(incident.id, action)).collect();
+        incident.actions.iter().map(|action| Listed::new(global, incident.id, action)).collect();
     if global.json {
         return output::print_json(&listed);
     }
@@ -59,7 +61,7 @@ pub fn print(global: &Global, incident: &Incident) -> anyhow::Result<()> {
 }
 
 impl<'a> Listed<'a> {
-    pub fn new(incident: IncidentId, action: &'a Action) -> Self {
+    pub fn new(global: &'a Global, incident: IncidentId, action: &'a Action) -> Self {
         let (allowance, terms) = (action.allowance.as_ref(), action.terms.as_ref());
         Self {
             incident,
@@ -84,11 +86,12 @@ impl<'a> Listed<'a> {
             approvals: &action.approvals,
             execution: action.execution.as_ref(),
             verification: action.verification.as_ref(),
+            global,
         }
     }
 
-    pub fn print(&self, global: &Global) -> anyhow::Result<()> {
-        if global.json { output::print_json(self) } else { output::print(self) }
+    pub fn print(&self) -> anyhow::Result<()> {
+        if self.global.json { output::print_json(self) } else { output::print(self) }
     }
 
     fn details(&self) -> Vec<(&'static str, String)> {
@@ -117,10 +120,8 @@ impl<'a> Listed<'a> {
             let Self { incident, number, digest, .. } = self;
             // The target is left for the person to type: that is the confirmation.
             let target = if self.risk == Some(Risk::High) { " --target TARGET" } else { "" };
-            details.push((
-                "approve",
-                format!("guardian action approve {incident} {number} --digest {digest}{target}"),
-            ));
+            let approve = format!("action approve {incident} {number} --digest {digest}");
+            details.push(("approve", self.global.command_line(&approve) + target));
         }
         details
     }

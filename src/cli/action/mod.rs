@@ -146,7 +146,7 @@ async fn fetch(holder: &mut Holder, id: ActionId) -> anyhow::Result<Action> {
 async fn propose(global: &Global, mut holder: Holder, intent: Intent) -> anyhow::Result<()> {
     let Some(id) = holder.submit(intent).await?.proposed() else { bail!("nothing was proposed") };
     let action = fetch(&mut holder, id).await?;
-    Listed::new(id.incident, &action).print(global)?;
+    Listed::new(global, id.incident, &action).print()?;
     if action.state == ActionState::Blocked {
         bail!("#{} is blocked: {}", action.number, action.state_reason.unwrap_or_default());
     }
@@ -167,7 +167,7 @@ async fn decide(
         tokio::time::sleep(Duration::from_millis(100)).await;
         action = fetch(&mut holder, id).await?;
     }
-    Listed::new(id.incident, &action).print(global)?;
+    Listed::new(global, id.incident, &action).print()?;
     if wait && action.state != ActionState::Succeeded {
         bail!("#{} is {}", action.number, action.state);
     }

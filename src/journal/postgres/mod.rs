@@ -185,10 +185,12 @@ impl Store for Postgres {
         Ok(self.numbers(sql, &[Number(now.as_second())])?.into_iter().map(IncidentId).collect())
     }
 
-    fn summaries(&mut self, limit: u32) -> Result<Vec<Summary>> {
-        let sql = "SELECT summary FROM guardian_streams WHERE summary IS NOT NULL
-                   ORDER BY incident DESC LIMIT $1";
-        let stored: Vec<String> = self.column(sql, &[Number(limit.into())])?;
+    fn summaries(&mut self, newest: IncidentId, limit: u32) -> Result<Vec<Summary>> {
+        let sql =
+            "SELECT summary FROM guardian_streams WHERE summary IS NOT NULL AND incident <= $1
+                   ORDER BY incident DESC LIMIT $2";
+        let stored: Vec<String> =
+            self.column(sql, &[Number(newest.0.into()), Number(limit.into())])?;
         let summaries = stored.iter().map(|json| serde_json::from_str(json));
         summaries.map(|summary| summary.map_err(|e| JournalError::Damaged(e.to_string()))).collect()
     }

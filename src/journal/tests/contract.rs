@@ -147,6 +147,8 @@ fn a_restart_loads_what_is_in_play(home: &Home) {
     let listed = journal.summaries(None).unwrap().into_iter().map(|s| (s.id, s.status));
     assert!(listed.eq([(SECOND, IncidentStatus::Resolved), (FIRST, IncidentStatus::Open)]));
     assert_eq!(journal.summaries(Some(1)).unwrap().len(), 1);
+    let found = [FIRST, IncidentId::ENGINE, IncidentId(9)].map(|id| journal.summary(id).unwrap());
+    assert_eq!(found.map(|summary| summary.map(|s| s.id)), [Some(FIRST), None, None]);
 }
 
 fn erasing_removes_content_and_keeps_the_chain(home: &Home) {

@@ -45,6 +45,8 @@ fn every_route_answers_every_role_and_none() {
         ("GET /v1/incidents/INC-1/prompt", Value::Null, READ),
         ("GET /v1/incidents/INC-1/export", Value::Null, READ),
         ("POST /v1/incidents/INC-1/check", call, READ),
+        ("POST /v1/knowledge/search", json!({"query": "errors"}), READ),
+        ("GET /v1/incidents?id=INC-1", Value::Null, READ),
         ("GET /v1/incidents/INC-9/events", Value::Null, ABSENT),
         ("GET /v1/nothing", Value::Null, ABSENT),
         ("POST /v1/commands", json!({"command": "take", "incident": "INC-1"}), DECIDE),

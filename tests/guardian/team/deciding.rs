@@ -100,6 +100,7 @@ fn a_shift_is_handed_over_from_other_machines() {
         ("postmortem 1", "night-shift"),
         ("journal export 1", "guardian_export"),
         ("journal verify", "ok      INC-1"),
+        ("journal verify", "ok      the engine's own events"),
         ("token list", "night-shift"),
     ] {
         holds(day.run(&command.split(' ').collect::<Vec<_>>()).text(), phrase);

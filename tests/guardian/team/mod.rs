@@ -6,10 +6,13 @@ mod deploy;
 mod limits;
 mod operating;
 mod postgres;
+mod proxy;
+mod reaching;
 mod takeover;
 mod tls;
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::{Child, Command};
 
 use serde_json::{Value, json};
@@ -23,6 +26,7 @@ struct Person {
     home: Sandbox,
     token: String,
     urls: String,
+    ca_file: Option<PathBuf>,
 }
 
 /// `guardian follow --json`, running.
@@ -95,12 +99,14 @@ impl Person {
             home: Sandbox::new(),
             token: new_token(server_home, name, role),
             urls: urls.join(","),
+            ca_file: None,
         }
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.home.command(arguments);
         command.args(["--connect", &self.urls]).env("GUARDIAN_TOKEN", &self.token);
+        command.envs(self.ca_file.iter().map(|file| ("GUARDIAN_CA_FILE", file)));
         command
     }
 
