@@ -18,8 +18,12 @@ struct Layout {
     arn: &'static str,
     state: &'static str,
     time: &'static str,
-    labels: [(&'static str, &'static str); 3],
+    name: &'static str,
     annotations: [(&'static str, &'static str); 2],
+    /// The list of metrics and expressions, and where an entry that is a metric has it.
+    metrics: (&'static str, &'static str),
+    /// These two are within that metric.
+    metric_labels: [(&'static str, &'static str); 2],
     dimensions: &'static str,
 }
 
@@ -27,29 +31,25 @@ const EVENT_BRIDGE: Layout = Layout {
     arn: "/resources/0",
     state: "/detail/state/value",
     time: "/detail/state/timestamp",
-    labels: [
-        ("alertname", "/detail/alarmName"),
-        ("metric", "/detail/configuration/metrics/0/metricStat/metric/name"),
-        ("metric_namespace", "/detail/configuration/metrics/0/metricStat/metric/namespace"),
-    ],
+    name: "/detail/alarmName",
     annotations: [
         ("summary", "/detail/configuration/description"),
         ("description", "/detail/state/reason"),
     ],
-    dimensions: "/detail/configuration/metrics/0/metricStat/metric/dimensions",
+    metrics: ("/detail/configuration/metrics", "/metricStat/metric"),
+    metric_labels: [("metric", "/name"), ("metric_namespace", "/namespace")],
+    dimensions: "/dimensions",
 };
 
 const SNS: Layout = Layout {
     arn: "/AlarmArn",
     state: "/NewStateValue",
     time: "/StateChangeTime",
-    labels: [
-        ("alertname", "/AlarmName"),
-        ("metric", "/Trigger/MetricName"),
-        ("metric_namespace", "/Trigger/Namespace"),
-    ],
+    name: "/AlarmName",
     annotations: [("summary", "/AlarmDescription"), ("description", "/NewStateReason")],
-    dimensions: "/Trigger/Dimensions",
+    metrics: ("/Trigger/Metrics", "/MetricStat/Metric"),
+    metric_labels: [("metric", "/MetricName"), ("metric_namespace", "/Namespace")],
+    dimensions: "/Dimensions",
 };
 
 /// Reads an EventBridge event or the message of an SNS notification.
@@ -60,24 +60,39 @@ pub fn draft(alarm: &Value) -> Result<Draft, String> {
         None => SNS,
     };
     let text = |pointer: &str| alarm.pointer(pointer).and_then(Value::as_str);
-    let field = |(name, pointer): (&str, &str)| Some((name.to_owned(), text(pointer)?.to_owned()));
     let resolved = match text(layout.state).ok_or("the message is not a CloudWatch alarm")? {
         "ALARM" => false,
         "OK" => true,
         other => return Err(format!("the state {other} neither starts nor ends an alarm")),
     };
-    let mut labels = dimensions(alarm.pointer(layout.dimensions));
-    labels.extend(layout.labels.into_iter().filter_map(field));
+    let metric = first_metric(alarm, &layout);
+    let mut labels = dimensions(metric.pointer(layout.dimensions));
+    labels.extend(fields(metric, &layout.metric_labels));
+    labels.extend(fields(alarm, &[("alertname", layout.name)]));
     let id = text(layout.arn).or(labels.get("alertname").map(String::as_str));
     Ok(Draft {
         id: Some(id.ok_or("the alarm has no name")?.to_owned()),
         service: SERVICE_DIMENSIONS.iter().find_map(|name| labels.get(*name)).cloned(),
         labels,
-        annotations: layout.annotations.into_iter().filter_map(field).collect(),
+        annotations: fields(alarm, &layout.annotations),
         condition: None,
         started_at: text(layout.time).and_then(|time| time.parse().ok()),
         resolved,
     })
+}
+
+/// An alarm on metric math lists expressions among its metrics. SNS gives a lone metric no list.
+fn first_metric<'a>(alarm: &'a Value, layout: &Layout) -> &'a Value {
+    let (list, within) = layout.metrics;
+    let mut entries = alarm.pointer(list).and_then(Value::as_array).into_iter().flatten();
+    entries.find_map(|entry| entry.pointer(within)).unwrap_or(&alarm["Trigger"])
+}
+
+fn fields(object: &Value, places: &[(&str, &str)]) -> Fields {
+    let field = |&(name, pointer): &(&str, &str)| {
+        Some((name.to_owned(), object.pointer(pointer)?.as_str()?.to_owned()))
+    };
+    places.iter().filter_map(field).collect()
 }
 
 fn dimensions(listed: Option<&Value>) -> Fields {

@@ -160,6 +160,20 @@ async fn every_sender_fires_and_resolves_the_same_alert() {
 }
 
 #[tokio::test]
+async fn an_alarm_on_metric_math_takes_the_service_from_its_first_metric() {
+    let mut event = event_bridge("ALARM");
+    let metrics = event["detail"]["configuration"]["metrics"].as_array_mut().unwrap();
+    metrics.insert(0, json!({"expression": "errors / requests"}));
+    let metric = json!({"Dimensions": [{"name": "ServiceName", "value": "checkout"}]});
+    let metrics = json!([{"Expression": "errors / requests"}, {"MetricStat": {"Metric": metric}}]);
+    let alarm =
+        json!({"AlarmName": "5xx", "NewStateValue": "ALARM", "Trigger": {"Metrics": metrics}});
+    for body in [event, json!({"Type": "Notification", "Message": alarm.to_string()})] {
+        assert_eq!(only(body).await.alert.service, "checkout");
+    }
+}
+
+#[tokio::test]
 async fn events_that_change_nothing_are_accepted_and_passed_over() {
     for body in [pagerduty("pagey.ping"), sns("INSUFFICIENT_DATA"), json!({"detail-type": "Other"})]
     {
