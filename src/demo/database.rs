@@ -41,7 +41,7 @@ impl Database {
         Ok(database)
     }
 
-    /// Runs a statement to its end, and returns the number of the last row inserted.
+    /// Runs a statement that gives at most one row, and returns the number of the last row inserted.
     pub fn run(&self, statement: &str, values: impl Params) -> Result<i64> {
         let mut prepared = self.0.prepare_cached(statement)?;
         prepared.query(values)?.next()?;

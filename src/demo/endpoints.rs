@@ -112,15 +112,13 @@ impl World {
             Endpoint::Authorize => self.authorize(number, &span).await,
         };
         let request = format!("{method} {}", route.replace("{id}", &number.to_string()));
+        let failing = match service {
+            Service::Storefront => StatusCode::BAD_GATEWAY,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
         let (status, level, message) = match &result {
             Ok(()) => (StatusCode::OK, Level::Info, format!("{request} took {}ms", span.millis())),
-            Err(error) if service == Service::Storefront => {
-                (StatusCode::BAD_GATEWAY, Level::Error, format!("{request} failed: {error}"))
-            }
-            Err(error) => {
-                let message = format!("{request} failed: {error}");
-                (StatusCode::INTERNAL_SERVER_ERROR, Level::Error, message)
-            }
+            Err(error) => (failing, Level::Error, format!("{request} failed: {error}")),
         };
         let mut state = self.state();
         state.log(service, level, &message, Some(&span));

@@ -20,6 +20,7 @@ use url::Url;
 use super::child::Child;
 use super::settings::{ServerSettings, Transport};
 use crate::config::Secret;
+use crate::sources::http::is_loopback;
 use crate::text::Period;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -134,7 +135,7 @@ fn http(
         // Plain HTTP needs no trust store, and a host may have none.
         client = client.tls_certs_only([]);
     }
-    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+    if url.host().is_some_and(is_loopback) {
         client = client.no_proxy();
     }
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())

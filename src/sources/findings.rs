@@ -31,6 +31,17 @@ fn is_sample(gaps: &[String]) -> bool {
     gaps.iter().any(|gap| gap.starts_with(SAMPLED))
 }
 
+/// The last problem is kept, since it may be that nothing was found.
+fn fold_surplus(problems: &mut Vec<String>) {
+    let Some(surplus @ 2..) = problems.len().checked_sub(MOST_GAPS) else { return };
+    let folded = MOST_GAPS - 1..problems.len() - 1;
+    let note = match problems[folded.clone()].iter().all(|gap| gap.ends_with(CAPPED)) {
+        true => format!("{surplus} more cuts {CAPPED}"),
+        false => format!("{surplus} more notes"),
+    };
+    problems.splice(folded, [note]);
+}
+
 impl Drafter {
     pub fn logs(&self, answer: &Answer<LogSummary>) -> Finding {
         self.finding(EvidenceKind::Logs, answer, |summary| {
@@ -137,9 +148,7 @@ impl Drafter {
             }
             Err(cause) => (None, "", vec![cause.clone()]),
         };
-        if let Some(surplus @ 2..) = problems.len().checked_sub(MOST_GAPS) {
-            problems.splice(MOST_GAPS - 1..problems.len() - 1, [format!("{surplus} more notes")]);
-        }
+        fold_surplus(&mut problems);
         Finding {
             kind,
             source: answer.source.clone(),

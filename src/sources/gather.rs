@@ -12,7 +12,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::findings::Drafter;
 use super::git::frames_in;
-use super::haul::{Haul, leading_suspects};
+use super::haul::{Conclusions, Haul, pool};
 use super::store::{Answer, Depth, ReportStore, Store, Subject, blocking};
 use super::{Inquiry, Sources};
 use crate::evidence::logs::{LogOptions, LogSummary};
@@ -103,33 +103,8 @@ impl Round<'_> {
         inquiry: &Inquiry,
     ) -> anyhow::Result<BTreeSet<SafeText>> {
         let (subject, fired, fetched) = (self.subject.clone(), inquiry.started_at, haul.clone());
-        let has_telemetry =
-            !(haul.logs.is_empty() && haul.metrics.is_empty() && haul.spans.is_empty());
-        let concluded = self.compute(move |drafter| {
-            let diagnosis = fetched.diagnose(drafter, None, Some(fired));
-            let mut suspects = leading_suspects(&diagnosis);
-            let profiles = own.iter().filter_map(|service| fetched.profile(service, drafter));
-            let mut profiles: Vec<_> = profiles.collect();
-            let neighbours = profiles.iter().flat_map(|finding| match &finding.evidence {
-                Some(Evidence::Profile(profile)) => profile.neighbours(),
-                _ => BTreeSet::new(),
-            });
-            let neighbours: BTreeSet<_> = neighbours.collect();
-            let first = suspects.first().filter(|first| !own.contains(first));
-            profiles.extend(first.and_then(|service| fetched.profile(service, drafter)));
-            suspects.retain(|service| !own.contains(service));
-            let ranking = Ok(Evidence::Suspects(diagnosis));
-            let ranking = drafter.own(EvidenceKind::Suspects, &subject.service, ranking);
-            let mut findings = Vec::from_iter(has_telemetry.then_some(ranking));
-            for service in &suspects {
-                findings.extend(fetched.findings_of(service, subject.window, drafter));
-            }
-            let shown = [own, suspects].concat();
-            findings.extend(fetched.tables_from_spans(&shown, subject.window, drafter));
-            findings.extend(profiles);
-            (findings, shown, neighbours)
-        });
-        let (findings, shown, neighbours) = concluded.await?;
+        let draw = move |drafter: &Drafter| fetched.conclusions(own, &subject, fired, drafter);
+        let Conclusions { findings, shown, neighbours } = self.compute(draw).await?;
         self.send(findings).await;
         let logs = haul.logs.iter().map(|(answer, _)| answer);
         let logs: Vec<_> = logs.filter(|answer| shown.contains(&answer.service)).collect();
@@ -149,16 +124,15 @@ impl Round<'_> {
         }
         let mut asked = Vec::new();
         for (service, frames) in frames.iter().filter(|(_, frames)| !frames.is_empty()) {
-            for source in
-                sources.repositories.iter().filter(|source| source.store.covers(service, true))
+            for source in sources.repositories.iter().filter(|one| one.store.covers(service, true))
             {
                 asked.push(async {
-                    let (subject, call) =
-                        (self.subject.about(service), source.store.source_lines(frames));
-                    let answer = source.ask(&subject, Box::pin(call), &sources.health).await;
-                    let is_news = answer.data().is_none_or(|report| !report.text.is_empty());
-                    self.send(is_news.then(|| sources.drafter.report(EvidenceKind::Code, &answer)))
-                        .await;
+                    let subject = self.subject.about(service);
+                    let call = Box::pin(source.store.source_lines(frames));
+                    let answer = source.ask(&subject, call, &sources.health).await;
+                    if answer.data().is_none_or(|report| !report.text.is_empty()) {
+                        self.send([sources.drafter.report(EvidenceKind::Code, &answer)]).await;
+                    }
                 });
             }
         }
@@ -181,13 +155,9 @@ impl Round<'_> {
             let (finding, answer) =
                 self.compute(move |drafter| (drafter.traces(&answer, &focus), answer)).await?;
             self.send([finding]).await;
-            anyhow::Ok(answer.result.unwrap_or_default())
+            anyhow::Ok(answer)
         });
-        let (mut spans, mut span_gaps) = (Vec::new(), Vec::new());
-        for fetched in join_all(ask).await.into_iter().flatten() {
-            spans.extend(fetched.data);
-            span_gaps.extend(fetched.gaps);
-        }
+        let (spans, span_gaps) = pool(join_all(ask).await.into_iter().flatten());
         self.compute(move |drafter| {
             let near = services_near(&spans, &service, HOPS);
             let mut related: Vec<_> = near.iter().map(|name| drafter.clean(name)).collect();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::findings::Drafter;
-use super::store::{Answer, Report};
+use super::store::{Answer, Report, Subject};
 use crate::diagnosis::{Change, Diagnosis, Inputs, LogEvents, diagnose};
 use crate::evidence::Window;
 use crate::evidence::logs::LogSummary;
@@ -15,7 +15,7 @@ use crate::incident::{Evidence, EvidenceKind, Finding};
 use crate::text::SafeText;
 
 /// How many suspects get their own logs and metrics shown.
-const SUSPECTS_SHOWN: usize = 3;
+pub const SUSPECTS_SHOWN: usize = 3;
 
 #[derive(Default)]
 pub struct Haul {
@@ -28,6 +28,14 @@ pub struct Haul {
     pub reports: Vec<(EvidenceKind, Answer<Report>)>,
     /// What a firmer diagnosis would need.
     pub missing: Vec<SafeText>,
+}
+
+pub struct Conclusions {
+    pub findings: Vec<Finding>,
+    /// The incident's own services, and the leading suspects.
+    pub shown: Vec<SafeText>,
+    /// The services that call the incident's own or are called by them.
+    pub neighbours: BTreeSet<SafeText>,
 }
 
 impl Haul {
@@ -74,6 +82,40 @@ impl Haul {
         let mut diagnosis = diagnose(&inputs, hint);
         diagnosis.missing.extend(self.missing.iter().cloned());
         diagnosis
+    }
+
+    /// The ranking, and the evidence that was held back until it named a suspect.
+    pub fn conclusions(
+        &self,
+        own: Vec<SafeText>,
+        subject: &Subject,
+        fired: Timestamp,
+        drafter: &Drafter,
+    ) -> Conclusions {
+        let diagnosis = self.diagnose(drafter, None, Some(fired));
+        let mut suspects = leading_suspects(&diagnosis);
+        let mut profiles = Vec::from_iter(own.iter().filter_map(|one| self.profile(one, drafter)));
+        let neighbours = profiles.iter().flat_map(|finding| match &finding.evidence {
+            Some(Evidence::Profile(profile)) => profile.neighbours(),
+            _ => BTreeSet::new(),
+        });
+        let neighbours = neighbours.collect();
+        let first = suspects.first().filter(|first| !own.contains(first));
+        profiles.extend(first.and_then(|service| self.profile(service, drafter)));
+        suspects.retain(|service| !own.contains(service));
+
+        let mut findings = Vec::new();
+        if !(self.logs.is_empty() && self.metrics.is_empty() && self.spans.is_empty()) {
+            let ranking = Ok(Evidence::Suspects(diagnosis));
+            findings.push(drafter.own(EvidenceKind::Suspects, &subject.service, ranking));
+        }
+        for service in &suspects {
+            findings.extend(self.findings_of(service, subject.window, drafter));
+        }
+        let shown = [own, suspects].concat();
+        findings.extend(self.tables_from_spans(&shown, subject.window, drafter));
+        findings.extend(profiles);
+        Conclusions { findings, shown, neighbours }
     }
 
     /// The times of the first and the last sample or span.
@@ -128,6 +170,21 @@ impl Haul {
         drafter.note_gaps(&mut profile, &self.span_gaps);
         Some(drafter.own(EvidenceKind::Profile, service, Ok(Evidence::Profile(profile))))
     }
+}
+
+/// The spans of every source, and why any gave none or only some.
+pub fn pool(answers: impl IntoIterator<Item = Answer<Vec<Span>>>) -> (Vec<Span>, Vec<String>) {
+    let (mut spans, mut gaps) = (Vec::new(), Vec::new());
+    for answer in answers {
+        match answer.result {
+            Ok(fetched) => {
+                spans.extend(fetched.data);
+                gaps.extend(fetched.gaps);
+            }
+            Err(cause) => gaps.push(format!("{}: {cause}", answer.source)),
+        }
+    }
+    (spans, gaps)
 }
 
 pub fn leading_suspects(diagnosis: &Diagnosis) -> Vec<SafeText> {

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 use jiff::Timestamp;
 
+use super::haul::pool;
 use super::store::{Answer, Depth, Subject, blocking};
 use super::{Inquiry, Sources};
 use crate::evidence::logs::{Filter, LogOptions};
@@ -129,20 +130,9 @@ impl Sources {
         }
     }
 
-    /// The spans of every source, and why any gave none or only some.
     async fn all_spans(&self, subject: &Subject) -> (Vec<Span>, Vec<String>) {
         let (service, window) = (Some(subject.service.to_string()), Some(subject.window));
-        let (mut spans, mut failures) = (Vec::new(), Vec::new());
-        for answer in self.spans(subject, &Focus { service, window, ..Focus::default() }).await {
-            match answer.result {
-                Ok(fetched) => {
-                    spans.extend(fetched.data);
-                    failures.extend(fetched.gaps);
-                }
-                Err(cause) => failures.push(format!("{}: {cause}", answer.source)),
-            }
-        }
-        (spans, failures)
+        pool(self.spans(subject, &Focus { service, window, ..Focus::default() }).await)
     }
 
     async fn spans(&self, subject: &Subject, focus: &Focus) -> Vec<Answer<Vec<Span>>> {

@@ -8,7 +8,7 @@ mod git;
 mod haul;
 pub mod http;
 pub mod input;
-mod kubernetes;
+pub mod kubernetes;
 mod local;
 mod lookup;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::files::Content;
 use super::gather::Round;
-use super::haul::{Haul, leading_suspects};
+use super::haul::{Haul, SUSPECTS_SHOWN, leading_suspects};
 use super::local::Given;
 use super::store::{Depth, Subject, blocking};
 use super::telemetry::Reader;
@@ -89,7 +89,9 @@ impl Session {
         let (_, last) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let rest = (self.opened.elapsed() / 300).min(SLOWEST_REFRESH);
         let is_due = last.is_none_or(|last| last.elapsed() >= rest);
-        *last = if is_due { Some(Instant::now()) } else { *last };
+        if is_due {
+            *last = Some(Instant::now());
+        }
         is_due
     }
 
@@ -117,7 +119,9 @@ impl Session {
             let (onset, window) = (diagnosis.onset, window(&haul, diagnosis.onset));
             let mut shown = leading_suspects(&diagnosis);
             if shown.is_empty() {
-                shown.extend(diagnosis.suspects.iter().take(3).map(|one| one.service.clone()));
+                shown.extend(
+                    diagnosis.suspects.iter().take(SUSPECTS_SHOWN).map(|one| one.service.clone()),
+                );
             }
             let mut findings = Vec::new();
             if !diagnosis.suspects.is_empty() {
@@ -127,9 +131,8 @@ impl Session {
             for service in &shown {
                 findings.extend(haul.findings_of(service, window, drafter));
             }
-            let is_faulty = |gaps: &[String]| !gaps.is_empty();
             let unread = haul.metrics.iter().filter_map(|answer| answer.result.as_ref().ok());
-            for fetched in unread.filter(|one| one.data.is_empty() && is_faulty(&one.gaps)) {
+            for fetched in unread.filter(|one| one.data.is_empty() && !one.gaps.is_empty()) {
                 findings.push(drafter.own(
                     EvidenceKind::Metrics,
                     &name,
@@ -138,7 +141,7 @@ impl Session {
             }
             findings.extend(haul.tables_from_spans(&shown, window, drafter));
             traces.retain(|answer| {
-                answer.result.as_ref().is_ok_and(|one| !one.data.is_empty() || is_faulty(&one.gaps))
+                answer.result.as_ref().is_ok_and(|one| !one.data.is_empty() || !one.gaps.is_empty())
             });
             let focus = Focus { window: onset.map(|_| window), ..Focus::default() };
             findings.extend(traces.iter().map(|answer| drafter.traces(answer, &focus)));

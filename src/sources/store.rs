@@ -21,6 +21,7 @@ use crate::text::{Period, SafeText};
 use crate::workflow::Signal;
 
 pub const USUAL_TIMEOUT: Period = Period::seconds(10);
+pub const DAY: Period = Period::minutes(24 * 60);
 /// Opens the gap of an answer that holds only some of the traces.
 pub const SAMPLED: &str = "read a sample of";
 /// Ends the gap of an answer that met a cap and is otherwise sound.

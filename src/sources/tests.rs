@@ -106,6 +106,19 @@ async fn the_callee_at_fault_is_ranked_first_and_its_logs_are_shown() {
 }
 
 #[tokio::test]
+async fn a_profile_from_the_catalog_alone_says_that_the_traces_failed() {
+    let (folder, server) = (shop(), mock::Mock::start(|_| (503, String::new())).await);
+    fs::write(folder.path().join("catalog.toml"), "services.web.owner = 'web team'").unwrap();
+    let settings = format!(
+        "evidence.catalog = 'catalog.toml'\ntraces = [{{ kind = 'jaeger', url = '{}' }}]",
+        server.url
+    );
+    let findings = gather(&sources(folder.path(), &settings), inquiry("web")).await;
+    let profile = text(find(&findings, EvidenceKind::Profile, "web"));
+    assert!(profile.contains("jaeger: 503"), "{profile}");
+}
+
+#[tokio::test]
 async fn a_service_name_is_never_a_path_or_a_pattern() {
     let folder = shop();
     fs::write(folder.path().join("outside.log"), format!("{} INFO private\n", ago(1))).unwrap();
@@ -191,6 +204,27 @@ async fn paths_make_an_incident_that_is_sent_again_only_when_they_change() {
         }
     };
     assert!(text(find(&findings, EvidenceKind::Logs, &name)).contains("disk full"));
+}
+
+#[tokio::test]
+async fn what_a_pipe_of_traces_had_wrong_is_stated() {
+    let folder = shop();
+    let (pipe, spans) = (folder.path().join("pipe"), folder.path().join("spans.jsonl"));
+    nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let paths = std::slice::from_ref(&pipe);
+    let sources =
+        Sources::from_paths(paths, &Config::default(), Reader::default(), Health::default());
+    let sources = Arc::new(sources.unwrap());
+    fs::write(&pipe, fs::read_to_string(spans).unwrap() + r#"{"traceID": "ff", "spa"#).unwrap();
+    for _ in 0..1200 {
+        let findings = gather(&sources, inquiry("pipe")).await;
+        if let Some(traces) = findings.iter().find(|one| one.kind == EvidenceKind::Traces) {
+            assert!(traces.problem.as_ref().unwrap().contains("pipe: "), "{traces:?}");
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    panic!("the pipe's traces never came");
 }
 
 #[tokio::test]

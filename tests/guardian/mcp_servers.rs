@@ -75,6 +75,10 @@ fn workloads_change_as_reviewed_on_a_real_api_server() {
     cluster.observe("statefulset/ledger");
     server.call("rollout_undo", &ledger).unwrap();
     assert_eq!(annotations(), Value::Null);
+
+    let strategy = json!({"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}});
+    cluster.kubectl(&format!("patch statefulset/ledger --patch={strategy}"));
+    holds(&server.review("rollout_restart", &ledger).unwrap()["warnings"][0], "OnDelete");
 }
 
 fn refuses_what_cannot_work(server: &mut McpClient) {

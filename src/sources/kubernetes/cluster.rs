@@ -2,14 +2,14 @@
 
 use anyhow::{Context, anyhow, ensure};
 use futures::future::join_all;
+use kube::Client;
 use kube::api::{GetParams, ListParams};
-use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
-use kube::{Client, Config};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::KubernetesSettings;
+use super::api::{Credentials, is_name};
 use super::describe::{is_ready, restarts_of};
 use crate::sources::store::Subject;
 
@@ -46,19 +46,11 @@ impl Cluster {
     pub async fn client(&self) -> anyhow::Result<&Client> {
         let connect = async || {
             let KubernetesSettings { kubeconfig, context, in_cluster, .. } = &self.settings;
-            let options = KubeConfigOptions { context: context.clone(), ..Default::default() };
-            let mut config = match kubeconfig {
-                _ if *in_cluster => Config::incluster_dns()?,
-                Some(path) => {
-                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-                }
-                None => Config::from_kubeconfig(&options).await?,
+            let credentials = match in_cluster {
+                true => Credentials::ServiceAccount,
+                false => Credentials::Kubeconfig { context: context.clone() },
             };
-            // The terminal belongs to the screen.
-            if let Some(plugin) = &mut config.auth_info.exec {
-                plugin.interactive_mode = Some(ExecInteractiveMode::Never);
-            }
-            anyhow::Ok(Client::try_from(config)?)
+            anyhow::Ok(Client::try_from(credentials.load(kubeconfig.as_deref()).await?)?)
         };
         let client = self.client.get_or_try_init(connect).await;
         client.map_err(|error| {
@@ -170,13 +162,6 @@ pub fn collection(namespace: &str, plural: &str) -> anyhow::Result<Request> {
 
 pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
-/// Nothing else may go into a request's path or selector.
-fn is_name(name: &str) -> bool {
-    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
-    name.bytes().all(is_allowed)
-        && name.bytes().next().is_some_and(|first| first.is_ascii_alphanumeric())
 }
 
 fn selector_of(workload: &Value) -> anyhow::Result<String> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::MOST_PODS;
+use super::api::revision_of;
 use super::cluster::{Located, name_of};
 use crate::diagnosis::{Change, ChangeKind};
 use crate::sources::store::{Report, Subject};
@@ -185,11 +186,6 @@ fn rolled_out_at(revision: &Value, events: &[Value]) -> Option<Timestamp> {
         .filter(|event| text(&event["message"]).starts_with(&scaled_up))
         .filter_map(event_time)
         .max()
-}
-
-pub fn revision_of(record: &Value) -> Option<u64> {
-    let annotated = &record["metadata"]["annotations"]["deployment.kubernetes.io/revision"];
-    record["revision"].as_u64().or_else(|| annotated.as_str()?.parse().ok())
 }
 
 fn images(revision: &Value) -> String {

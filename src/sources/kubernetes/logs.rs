@@ -8,7 +8,7 @@ use super::MOST_PODS;
 use super::cluster::{Cluster, collection, explain, name_of};
 use super::describe::statuses;
 use crate::evidence::logs::{LogCompactor, LogEntry, LogOptions, LogSummary};
-use crate::sources::store::{Fetched, LogStore, Pending, Subject, blocking};
+use crate::sources::store::{CAPPED, Fetched, LogStore, Pending, Subject, blocking};
 use crate::text::human;
 
 const MOST_LINES: usize = 10_000;
@@ -45,7 +45,7 @@ impl Cluster {
             runs.truncate(MOST_RUNS);
             let (runs, pods) = (runs.len(), located.pods.len());
             gaps.push(format!(
-                "only {runs} container logs of its {pods} pods were read, the unhealthy first"
+                "only {runs} container logs of its {pods} pods were read, the unhealthy first {CAPPED}"
             ));
         }
         let texts =
@@ -74,9 +74,9 @@ impl Cluster {
             container: Some(run.container.clone()),
             previous: run.is_previous,
             timestamps: true,
-            since_seconds: Some(
-                subject.window.end.duration_since(subject.window.start).as_secs().max(1),
-            ),
+            since_time: Some(k8s_openapi::jiff::Timestamp::from_second(
+                subject.window.start.as_second(),
+            )?),
             tail_lines: Some(MOST_LINES as i64),
             ..LogParams::default()
         };
@@ -101,10 +101,13 @@ impl Run {
             compactor.push(LogEntry { time, line, labels });
         }
         if bytes.len() >= MOST_MIB << 20 {
-            return Some(format!("cut after {MOST_MIB} MiB, so the latest lines are missing"));
+            return Some(format!(
+                "cut after {MOST_MIB} MiB, so the latest lines are missing {CAPPED}"
+            ));
         }
-        (text.lines().count() >= MOST_LINES)
-            .then(|| format!("only its last {} lines were read", human::count(MOST_LINES as u64)))
+        (text.lines().count() >= MOST_LINES).then(|| {
+            format!("only its last {} lines were read {CAPPED}", human::count(MOST_LINES as u64))
+        })
     }
 }
 

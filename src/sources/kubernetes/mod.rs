@@ -1,5 +1,6 @@
 //! Kubernetes as a source: a workload's state, rollouts and events, and its containers' logs.
 
+pub mod api;
 mod cluster;
 mod describe;
 mod logs;
@@ -71,7 +72,7 @@ impl Cluster {
             revisions.retain(|one| {
                 one["metadata"]["ownerReferences"][0]["uid"] == workload["metadata"]["uid"]
             });
-            revisions.sort_by_key(|one| std::cmp::Reverse(describe::revision_of(one)));
+            revisions.sort_by_key(|one| std::cmp::Reverse(api::revision_of(one)));
             anyhow::Ok(revisions)
         };
         let objects = workload.iter().chain(pods.iter().take(MOST_PODS));

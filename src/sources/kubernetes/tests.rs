@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::incident::{EvidenceKind, Finding};
-use crate::sources::Inquiry;
 use crate::sources::mock::{Asked, Mock};
 use crate::sources::tests::{ago, find, gather, inquiry, sources, text};
+use crate::sources::{Inquiry, is_only_capped};
 
 fn answer(asked: &Asked) -> (u16, String) {
     let killed =
@@ -13,11 +13,15 @@ fn answer(asked: &Asked) -> (u16, String) {
     let status =
         json!({"name": "app", "restartCount": 3, "state": {"running": {}}, "lastState": killed});
     let pod = json!({"metadata": {"name": "web-1"}, "status": {"containerStatuses": [status]}});
+    let is_large =
+        asked.query.get("labelSelector").is_some_and(|selector| selector.ends_with("=large"));
     let refusal = |code, message| {
         (code, json!({"status": "Failure", "code": code, "message": message}).to_string())
     };
     match asked.path.strip_prefix("/api/v1/namespaces/shop/") {
-        Some("pods") => (200, json!({"items": [pod]}).to_string()),
+        Some("pods") => {
+            (200, json!({"items": vec![pod; if is_large { 8 } else { 1 }]}).to_string())
+        }
         Some("pods/web-1/log") if asked.query.contains_key("previous") => {
             (200, format!("{} FATAL out of memory\n", ago(20)))
         }
@@ -54,6 +58,21 @@ async fn a_killed_container_shows_its_exit_code_and_its_previous_log() {
     );
     assert!(state.problem.as_ref().unwrap().contains("no events: 403"), "{state:?}");
     assert!(text(logs).contains("out of memory") && text(logs).contains("listening"), "{logs:?}");
+}
+
+#[tokio::test]
+async fn more_pods_than_are_read_is_a_cap_and_no_failure() {
+    let (findings, _) = ask(inquiry("large")).await;
+    let problem = find(&findings, EvidenceKind::Logs, "large").problem.clone().unwrap();
+    assert!(problem.contains("of its 8 pods") && is_only_capped(&problem), "{problem}");
+}
+
+#[tokio::test]
+async fn logs_are_read_from_the_start_of_a_window_that_ended_long_ago() {
+    let then = ago(7200);
+    let (_, asked) = ask(Inquiry { started_at: then, now: then, ..inquiry("web") }).await;
+    let log = asked.iter().find(|asked| asked.path.ends_with("/log")).unwrap();
+    assert_eq!(log.query["sinceTime"], (then - jiff::SignedDuration::from_mins(35)).to_string());
 }
 
 #[tokio::test]

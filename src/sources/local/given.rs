@@ -1,6 +1,7 @@
 //! The files, folders and pipes that a person named, watched for what is added to them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -11,14 +12,15 @@ use anyhow::ensure;
 use jiff::tz::TimeZone;
 
 use super::logs::LogFiles;
-use super::parsed::{MetricFiles, TraceFiles};
+use super::metrics::MetricFiles;
+use super::traces::TraceFiles;
 use super::{Place, Stamp};
 use crate::evidence::logs::LogCompactor;
 use crate::evidence::metrics::{self, CsvOptions, Series};
 use crate::evidence::traces::{self, Span};
 use crate::sources::files::{self, Content, Survey};
 use crate::sources::input;
-use crate::sources::store::{LogStore, MetricStore, Source, TraceStore};
+use crate::sources::store::{Fetched, LogStore, MetricStore, Source, TraceStore};
 use crate::text::{Period, Redactor};
 
 const PIECE_BYTES: usize = 64 << 10;
@@ -40,13 +42,6 @@ pub struct Given {
     pieces: Mutex<Receiver<(usize, Vec<u8>)>>,
 }
 
-/// What pipes held that was not logs.
-#[derive(Clone, Default)]
-pub struct Piped {
-    pub spans: Vec<Span>,
-    pub series: Vec<Series>,
-}
-
 #[derive(Default)]
 struct State {
     survey: Survey,
@@ -55,7 +50,8 @@ struct State {
     stamps: HashMap<Content, Vec<Option<Stamp>>>,
     rest_until: Option<Instant>,
     changed: BTreeSet<Content>,
-    piped: Piped,
+    piped_spans: Fetched<Vec<Span>>,
+    piped_series: Fetched<Vec<Series>>,
     pipe_problems: Vec<String>,
 }
 
@@ -131,8 +127,12 @@ impl Given {
         self.has_pipe
     }
 
-    pub(super) fn piped(&self) -> Piped {
-        self.state().piped.clone()
+    pub(super) fn piped_spans(&self) -> Fetched<Vec<Span>> {
+        self.state().piped_spans.clone()
+    }
+
+    pub(super) fn piped_series(&self) -> Fetched<Vec<Series>> {
+        self.state().piped_series.clone()
     }
 
     /// Says whether there was anything.
@@ -174,14 +174,19 @@ impl Given {
         }
         let content = files::content(&head).unwrap_or(Content::Logs);
         let mut input = io::Read::chain(io::Cursor::new(head), input);
+        let gap = |note: &dyn Display| format!("{}: {note}", path.display());
         match content {
             Content::Traces => {
                 let read = traces::read(input)?;
-                self.state().piped.spans.extend(read.spans);
+                let piped = &mut self.state().piped_spans;
+                piped.data.extend(read.spans);
+                piped.gaps.extend(read.warnings.iter().map(|warning| gap(warning)));
             }
             Content::Metrics => {
                 let read = metrics::read_csv(input, &CsvOptions::default(), redactor)?;
-                self.state().piped.series.extend(read.series);
+                let piped = &mut self.state().piped_series;
+                piped.data.extend(read.series);
+                piped.gaps.extend(read.notes.iter().map(|note| gap(note)));
             }
             Content::Logs => {
                 while let piece = next_piece(&mut input)?

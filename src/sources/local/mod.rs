@@ -3,12 +3,13 @@
 mod given;
 mod kept;
 mod logs;
-mod parsed;
+mod metrics;
+mod shelf;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod traces;
 
-use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,7 +24,8 @@ use serde::Deserialize;
 
 pub use self::given::Given;
 use self::logs::LogFiles;
-use self::parsed::{MetricFiles, TraceFiles};
+use self::metrics::MetricFiles;
+use self::traces::TraceFiles;
 use super::files::{Content, MAX_FILES};
 use super::store::{LogStore, MetricStore, Pending, Source, Subject, TraceStore, blocking};
 use crate::config::Config;
@@ -147,7 +149,7 @@ impl Place {
 
 impl Stamp {
     fn of(path: &Path) -> Option<Self> {
-        let metadata: Metadata = path.metadata().ok()?;
+        let metadata = path.metadata().ok()?;
         let identity = (metadata.dev(), metadata.ino());
         Some(Self { identity, length: metadata.len(), modified: metadata.modified().ok()? })
     }

@@ -68,18 +68,12 @@ impl Jaeger {
             return Ok(None);
         }
         match self.endpoint.get(&[&["api"], path].concat(), query).await {
-            Err(error) if http::is_not_found(&error) => Ok(None),
+            Err(error) if http::is_not_found(&error) && !is_no_match(&error) => Ok(None),
             body => Ok(Some(body?).filter(|body| !body.trim_ascii_start().starts_with(b"<"))),
         }
     }
 
-    /// v3 answers 404 when nothing matches, which only its words tell from a wrong address.
     async fn v3(&self, path: &[&str], query: &[(&str, &str)]) -> anyhow::Result<Found> {
-        let is_no_match = |error: &anyhow::Error| {
-            let words = error.to_string().to_lowercase();
-            http::is_not_found(error)
-                && (words.contains("no traces") || words.contains("trace not found"))
-        };
         match self.endpoint.get(&[&["api", "v3"], path].concat(), query).await {
             Err(error) if is_no_match(&error) => Ok(Found::default()),
             body => Found::read(body?, "Jaeger").await,
@@ -118,6 +112,12 @@ impl Jaeger {
         self.lacks_v1.store(found.is_ok(), Ordering::Relaxed);
         found
     }
+}
+
+/// Jaeger answers 404 when nothing matches, which only its words tell from a wrong address.
+fn is_no_match(error: &anyhow::Error) -> bool {
+    let words = error.to_string().to_lowercase();
+    http::is_not_found(error) && (words.contains("no traces") || words.contains("trace not found"))
 }
 
 impl Store for Jaeger {
@@ -159,10 +159,11 @@ impl SpanStore for Jaeger {
 
     async fn trace(&self, id: &TraceId) -> anyhow::Result<Found> {
         let path = ["traces", &format!("{:032x}", id.value())];
-        match self.endpoint.get(&[&["api"], &path[..]].concat(), &[]).await {
-            Err(error) if error.to_string().contains("trace not found") => Ok(Found::default()),
-            Err(error) if http::is_not_found(&error) => self.v3(&path, &[]).await,
-            body => Found::read(body?, "Jaeger").await,
+        match self.v1(&path, &[]).await {
+            Ok(Some(body)) => Found::read(body, "Jaeger").await,
+            Ok(None) => self.v3(&path, &[]).await,
+            Err(error) if is_no_match(&error) => Ok(Found::default()),
+            Err(error) => Err(error),
         }
     }
 }

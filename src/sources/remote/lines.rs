@@ -234,12 +234,13 @@ fn gaps(searches: &[Search]) -> Vec<String> {
         .collect()
 }
 
-/// The searches that stopped early, each as whether it is of the baseline and whether of errors.
+/// The searches that stopped early or were answered in part, each as whether it is of the baseline
+/// and whether of errors.
 struct Unread(Vec<(bool, bool)>);
 
 impl Unread {
     fn of(searches: &[Search]) -> Self {
-        let cut = searches.iter().filter(|search| !search.is_whole);
+        let cut = searches.iter().filter(|search| !search.is_whole || !search.warnings.is_empty());
         Self(cut.map(|search| (search.is_baseline, search.is_errors)).collect())
     }
 

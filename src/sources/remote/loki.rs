@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -121,10 +122,11 @@ impl LineStore for Loki {
         let streams = data.result.as_ref().map_or("[]", |result| result.get());
         let mut lines = Vec::new();
         for Stream { stream, values } in http::parse::<Vec<Stream>>(streams.as_bytes(), "Loki")? {
-            values
-                .into_iter()
-                .try_for_each(|entry| entry.line(&stream).map(|line| lines.push(line)))?;
+            for entry in values {
+                lines.push(entry.line(&stream)?);
+            }
         }
+        number_twins(&mut lines);
         lines.sort_by(|a, b| if oldest_first { a.time.cmp(&b.time) } else { b.time.cmp(&a.time) });
         let warnings =
             warnings.into_iter().flatten().map(|warning| format!("Loki warns: {warning}"));
@@ -145,7 +147,18 @@ impl Entry {
         let labels = stream.iter().map(|(name, value)| (name, value.as_str())).chain(metadata);
         let labels = labels.filter(|(name, _)| !NOISE.contains(&name.as_str()));
         let labels: Vec<_> = labels.map(|(name, value)| (name.clone(), value.to_owned())).collect();
-        Ok(Line { time, identity: identity((time, &text, &labels)), text, labels })
+        Ok(Line { time, identity: identity((time, &text)), text, labels })
+    }
+}
+
+/// Labels cannot tell lines apart, since a stage such as `| json` adds some in one search and not
+/// in the next. So lines with one time and text, as two pods may write, are numbered.
+fn number_twins(lines: &mut [Line]) {
+    let mut counts = HashMap::<u64, usize>::default();
+    for line in lines {
+        let count = counts.entry(line.identity).or_default();
+        *count += 1;
+        line.identity = identity((line.identity, *count));
     }
 }
 

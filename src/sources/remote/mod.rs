@@ -27,6 +27,7 @@ pub mod loki;
 pub mod prometheus;
 mod quoting;
 mod sample;
+mod settled;
 #[cfg(test)]
 mod stores_tests;
 pub mod tempo;

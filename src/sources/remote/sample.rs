@@ -52,6 +52,8 @@ pub struct Search {
 pub struct Found {
     pub spans: Vec<Span>,
     pub warnings: Vec<String>,
+    /// Whether traces that match are known to be left out, apart from those past the limit.
+    pub is_partial: bool,
 }
 
 pub struct Sampled<S> {
@@ -63,7 +65,7 @@ pub struct Sampled<S> {
 impl Found {
     pub async fn read(body: Vec<u8>, product: &'static str) -> anyhow::Result<Self> {
         blocking(move || match traces::read(&body[..]) {
-            Ok(read) => Ok(Self { spans: read.spans, warnings: read.warnings }),
+            Ok(read) => Ok(Self { spans: read.spans, warnings: read.warnings, is_partial: false }),
             Err(error) => {
                 let document: serde_json::Value = http::parse(&body, product)?;
                 let wrapped = ["trace", "result"].iter().find_map(|wrapper| document.get(wrapper));
@@ -90,7 +92,7 @@ impl<S: SpanStore> Sampled<S> {
     }
 
     async fn by_id(&self, id: &TraceId) -> anyhow::Result<Fetched<Vec<Span>>> {
-        let Found { spans, warnings } = self.store.trace(id).await?;
+        let Found { spans, warnings, .. } = self.store.trace(id).await?;
         Ok(Fetched { data: spans, query: format!("trace {}", id.as_str()), gaps: warnings })
     }
 
@@ -108,6 +110,7 @@ impl<S: SpanStore> Sampled<S> {
                     let what =
                         if search.only_failed { "the search for failures" } else { "a search" };
                     sample.gaps.push(format!("{what} failed: {error:#}"));
+                    sample.is_cut |= !search.only_failed;
                     failure.get_or_insert(error);
                 }
             }
@@ -153,6 +156,7 @@ struct Sample {
     /// How many traces show each failure, in the incident or else in the baseline.
     examples: HashMap<(bool, Failure), usize>,
     keeps_every_failure: bool,
+    /// Whether a slice is incomplete, so that the traces give no rate of requests.
     is_cut: bool,
     gaps: Vec<String>,
 }
@@ -160,8 +164,8 @@ struct Sample {
 impl Sample {
     fn add(&mut self, mut found: Found, search: &Search, is_incident: bool) {
         self.gaps.append(&mut found.warnings);
-        let traces = found.traces();
-        self.is_cut |= !search.only_failed && traces.len() >= search.limit;
+        let (is_partial, traces) = (found.is_partial, found.traces());
+        self.is_cut |= !search.only_failed && (is_partial || traces.len() >= search.limit);
         for trace in traces {
             let failed = trace.iter().filter(|span| span.failed());
             let failure = |span: &Span| {

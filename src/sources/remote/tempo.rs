@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use super::deadline::Deadline;
 use super::quoting;
 use super::sample::{Found, Sampled, Search, SpanStore};
+use super::settled::Settled;
 use crate::config::Config;
 use crate::evidence::traces::TraceId;
 use crate::sources::http::{self, Endpoint};
@@ -30,6 +31,7 @@ struct Tempo {
     endpoint: Endpoint,
     settings: Settings,
     fetches: Semaphore,
+    settled: Settled,
 }
 
 /// Tempo leaves out whatever is empty or zero.
@@ -56,8 +58,8 @@ struct Jobs {
 impl Settings {
     pub fn open(&self, config: &Config) -> Source<dyn TraceStore> {
         let endpoint = Endpoint::new(&self.url, &self.auth, &config.folder);
-        let store =
-            Tempo { endpoint, settings: self.clone(), fetches: Semaphore::new(FETCHES_AT_ONCE) };
+        let (fetches, settled) = (Semaphore::new(FETCHES_AT_ONCE), Settled::default());
+        let store = Tempo { endpoint, settings: self.clone(), fetches, settled };
         let store = Sampled::new(store, self.limit, self.timeout);
         Source::new(self.name.as_deref(), "tempo", self.timeout, Arc::new(store))
     }
@@ -85,6 +87,19 @@ impl Tempo {
             "the reply is not what Tempo sends: it has no traces and no metrics"
         );
         Ok(listing)
+    }
+
+    /// Each refresh lists many of the same traces again.
+    async fn listed_trace(&self, id: &TraceId) -> anyhow::Result<Found> {
+        if let Some(spans) = self.settled.get(id) {
+            return Ok(Found { spans, ..Found::default() });
+        }
+        let found = self.trace(id).await?;
+        ensure!(!found.spans.is_empty(), "a trace was listed and then not found");
+        if found.warnings.is_empty() {
+            self.settled.offer(&found.spans, Timestamp::now());
+        }
+        Ok(found)
     }
 
     fn narrowed(&self, subject: &Subject, search: &Search) -> anyhow::Result<String> {
@@ -138,19 +153,20 @@ impl SpanStore for Tempo {
         // A search that has found enough also ends before its last job.
         if listed.len() < search.limit && jobs.completed_jobs < jobs.total_jobs {
             all.warnings.push("the answer is partial: Tempo did not finish a search".to_owned());
+            all.is_partial = true;
         }
         let ids: Vec<_> =
             listed.iter().take(search.limit).map(|one| TraceId::parse(&one.id)).collect();
-        for fetched in join_all(ids.iter().map(|id| deadline.bound(self.trace(id)))).await {
+        for fetched in join_all(ids.iter().map(|id| deadline.bound(self.listed_trace(id)))).await {
             match fetched {
-                Ok(found) if found.spans.is_empty() => {
-                    all.warnings.push("a trace was listed and then not found".to_owned())
-                }
                 Ok(found) => {
                     all.spans.extend(found.spans);
                     all.warnings.extend(found.warnings);
                 }
-                Err(error) => all.warnings.push(format!("some traces were not read: {error:#}")),
+                Err(error) => {
+                    all.warnings.push(format!("some traces were not read: {error:#}"));
+                    all.is_partial = true;
+                }
             }
         }
         Ok(all)

@@ -5,23 +5,18 @@ mod review;
 mod revisions;
 mod workload;
 
-use kube::config::{ExecInteractiveMode, KubeConfigOptions};
-use kube::{Client, Config};
+use kube::Client;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{Invocation, Preview, ToolError, Toolbox, tool};
+use crate::sources::kubernetes::api::Credentials;
 use change::{Change, Resources, Scale, Undo};
 use workload::{Target, Workload};
 
 /// A controller's status update makes a write conflict too, and is no reason to give up.
 const WRITE_ATTEMPTS: usize = 5;
-
-pub enum Credentials {
-    Kubeconfig { context: Option<String> },
-    ServiceAccount,
-}
 
 pub struct Kubernetes {
     credentials: Credentials,
@@ -70,6 +65,8 @@ impl Toolbox for Kubernetes {
         let mut warnings = Vec::from_iter(review::owner_warning(&workload.object));
         if call.tool == "scale" {
             warnings.extend(review::autoscaler_warning(client, &workload.target).await);
+        } else {
+            warnings.extend(review::strategy_warning(&workload.object));
         }
         let heading = format!("{workload} on {cluster}: {}", change.summary);
         Ok(Preview {
@@ -89,29 +86,14 @@ impl Kubernetes {
     /// The client, and the name of the cluster for people.
     async fn connect(&self) -> Result<&(Client, String), String> {
         let connection = self.connection.get_or_try_init(async || {
-            let mut config = self.credentials.load().await?;
-            // A write is never sent twice, and standard input belongs to the protocol.
+            let mut config = self.credentials.load(None).await?;
+            // A write is never sent twice.
             config.default_retry = false;
-            if let Some(plugin) = &mut config.auth_info.exec {
-                plugin.interactive_mode = Some(ExecInteractiveMode::Never);
-            }
             let cluster = config.cluster_url.host().unwrap_or_default().to_owned();
             anyhow::Ok((Client::try_from(config)?, cluster))
         });
         connection.await.map_err(|error| {
             format!("no cluster to use: {error}; check KUBECONFIG, or in a pod pass --in-cluster")
-        })
-    }
-}
-
-impl Credentials {
-    async fn load(&self) -> anyhow::Result<Config> {
-        Ok(match self {
-            Self::Kubeconfig { context } => {
-                let options = KubeConfigOptions { context: context.clone(), ..Default::default() };
-                Config::from_kubeconfig(&options).await?
-            }
-            Self::ServiceAccount => Config::incluster_dns()?,
         })
     }
 }

@@ -82,6 +82,12 @@ pub fn owner_warning(object: &Value) -> Option<String> {
     Some(format!("{kind} {name} controls this object and may revert the change"))
 }
 
+/// For a change to the pods' template.
+pub fn strategy_warning(object: &Value) -> Option<String> {
+    (object["spec"]["updateStrategy"]["type"] == "OnDelete")
+        .then(|| "its update strategy is OnDelete, so no pod changes until it is deleted".into())
+}
+
 /// Says nothing where autoscalers may not be listed.
 pub async fn autoscaler_warning(client: &Client, target: &Target) -> Option<String> {
     let api: Api<HorizontalPodAutoscaler> = Api::namespaced(client.clone(), &target.namespace);

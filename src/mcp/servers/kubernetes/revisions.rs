@@ -8,8 +8,8 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::workload::{Kind, Workload, describe};
+use crate::sources::kubernetes::api::revision_of;
 
-const REVISION: &str = "deployment.kubernetes.io/revision";
 /// The controller adds this label to each ReplicaSet. It is no part of the Deployment.
 const TEMPLATE_HASH: &str = "pod-template-hash";
 
@@ -36,7 +36,10 @@ impl History {
             let mut owners = record.metadata.owner_references.iter().flatten();
             owners.any(|owner| object["metadata"]["uid"] == owner.uid)
         });
-        Ok(Self(owned.filter_map(|record| revision_of(&json!(record))).collect()))
+        let owned = owned.map(|record| json!(record));
+        Ok(Self(
+            owned.filter_map(|record| revision_of(&record).zip(template_of(&record))).collect(),
+        ))
     }
 
     /// The current revision, then the one to go to and its template.
@@ -58,12 +61,11 @@ impl History {
     }
 }
 
-fn revision_of(record: &Value) -> Option<(u64, Value)> {
-    if let Some(revision) = record["revision"].as_u64() {
-        return Some((revision, record.pointer("/data/spec/template")?.clone()));
+fn template_of(record: &Value) -> Option<Value> {
+    if let Some(template) = record.pointer("/data/spec/template") {
+        return Some(template.clone());
     }
-    let revision = record["metadata"]["annotations"][REVISION].as_str()?.parse().ok()?;
     let mut template = record.pointer("/spec/template")?.clone();
     template.pointer_mut("/metadata/labels")?.as_object_mut()?.remove(TEMPLATE_HASH);
-    Some((revision, template))
+    Some(template)
 }

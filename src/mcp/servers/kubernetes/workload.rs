@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::sources::kubernetes::api::is_name;
+
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
@@ -76,11 +78,6 @@ impl fmt::Display for Workload {
         let Target { namespace, name, kind } = &self.target;
         write!(formatter, "{kind:?} {namespace}/{name}")
     }
-}
-
-fn is_name(name: &str) -> bool {
-    let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
-    name.starts_with(is_plain) && name.chars().all(|c| is_plain(c) || matches!(c, '-' | '.'))
 }
 
 pub fn describe(error: kube::Error) -> String {

@@ -19,13 +19,12 @@ use crate::config::Config;
 use crate::evidence::metrics::{Labels, Point, Series, Standard, merge};
 use crate::sources::http::{self, Address, Auth, Endpoint};
 use crate::sources::store::{
-    Depth, Fetched, MetricStore, Pending, Source, Store, Subject, USUAL_TIMEOUT, before,
+    DAY, Depth, Fetched, MetricStore, Pending, Source, Store, Subject, USUAL_TIMEOUT, before,
 };
 use crate::sources::threshold::Threshold;
 use crate::text::{Period, Redactor, SafeText, human};
 use crate::workflow::Signal;
 
-const DAY: Period = Period::minutes(24 * 60);
 const STEPS: i64 = 120;
 const MOST_SERIES: usize = 2000;
 

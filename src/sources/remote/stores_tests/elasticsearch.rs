@@ -153,6 +153,22 @@ async fn a_partial_answer_is_shown_and_named() {
 }
 
 #[tokio::test]
+async fn a_rare_line_is_not_called_new_when_shards_of_the_baseline_failed() {
+    for (failed, change) in [(0, Some(Change::New)), (2, None)] {
+        let hits = [(-60.0, "info", "served"), (1.0, "error", "pool is empty")].map(
+            |(seconds, level, message)| {
+                let source = json!({"level": level, "message": message});
+                json!({"_id": message, "_source": source, "sort": [at(seconds).as_nanosecond()]})
+            },
+        );
+        let reply = json!({"_shards": {"total": 5, "failed": failed}, "hits": {"hits": hits}});
+        let server = Mock::start(move |_| (200, reply.to_string())).await;
+        let finding = Asking::new("logs", "elasticsearch", &server.url, "").logs("checkout").await;
+        assert_eq!(pattern(&finding, "pool is empty").change, change);
+    }
+}
+
+#[tokio::test]
 async fn a_label_cannot_name_other_indices() {
     let server = Mock::start(|_| (200, json!({"hits": {"hits": []}}).to_string())).await;
     let store = Asking::new("logs", "elasticsearch", &server.url, "index = '{service}-*'");

@@ -45,6 +45,19 @@ async fn a_server_with_only_v3_is_recognised() {
 }
 
 #[tokio::test]
+async fn a_trace_is_found_by_id_where_the_old_route_gives_the_web_page() {
+    let server = Mock::start(|asked| match asked.path.starts_with("/api/v3/") {
+        true => v3(asked),
+        false => (200, "<!doctype html>".into()),
+    })
+    .await;
+    let id = format!("{:x}", requests()[0].id);
+    let lookup = json!({"kind": "traces", "service": "checkout", "trace_id": id});
+    let finding = Asking::new("traces", "jaeger", &server.url, "").ask(lookup).await;
+    assert_eq!(traces(&finding).span_count, 2);
+}
+
+#[tokio::test]
 async fn the_name_and_the_tags_are_templates() {
     let server = Mock::start(|_| (200, json!({"data": []}).to_string())).await;
     let more =

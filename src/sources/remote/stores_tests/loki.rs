@@ -162,6 +162,16 @@ async fn noise_crowds_out_no_error_and_the_cut_is_stated() {
 }
 
 #[tokio::test]
+async fn a_service_so_busy_that_every_search_is_cut_has_only_met_a_cap() {
+    let errors = (-40..40).map(|second| entry(f64::from(second) + 0.5, "ERROR no stock", &[]));
+    let told =
+        (-30..30).map(|step| entry(f64::from(step) * 20.0, "declined", &[("level", "error")]));
+    let finding = loki(errors.chain(told).collect(), "limit = 10").await.logs("checkout").await;
+    says(&finding, "2 more cuts");
+    assert!(crate::sources::is_only_capped(finding.problem.as_ref().unwrap()));
+}
+
+#[tokio::test]
 async fn lines_that_all_share_one_time_end_the_paging() {
     let same = (0..2600).map(|number| entry(5.0, format!("INFO served basket {number}"), &[]));
     says(&loki(same.collect(), "").await.logs("checkout").await, "last 2,500 lines");
@@ -208,4 +218,22 @@ async fn a_label_stays_text_in_a_string_and_in_a_pattern() {
     ] {
         says(&loki(entries(), &format!("query = '{query}'")).await.logs("checkout").await, cause);
     }
+}
+
+#[tokio::test]
+async fn a_line_counts_once_whatever_labels_a_parser_stage_adds() {
+    let server = Mock::start(|asked| {
+        let streams = ["a", "b"].map(|pod| {
+            let mut stream = json!({"pod": pod});
+            if asked.query["query"].contains("| json") {
+                stream["severity"] = "E".into();
+            }
+            let values = [[at(1.0).as_nanosecond().to_string(), "ERROR pool is empty".into()]];
+            json!({"stream": stream, "values": values})
+        });
+        (200, json!({"data": {"resultType": "streams", "result": streams}}).to_string())
+    })
+    .await;
+    let store = Asking::new("logs", "loki", &server.url, r#"errors = ['| json | severity="E"']"#);
+    assert_eq!(logs(&store.logs("checkout").await).records, 2, "one from each pod");
 }

@@ -49,6 +49,51 @@ async fn an_old_and_a_new_server_give_the_same_answers() {
 }
 
 #[tokio::test]
+async fn only_a_trace_that_may_still_grow_is_fetched_again() {
+    let whole = requests()[0];
+    let recent = Request { id: 2, start: Timestamp::now(), ..whole };
+    let rootless = Request { id: 3, ..whole };
+    let server = Mock::start(move |asked| {
+        let all = [whole, recent, rootless];
+        let ids = all.map(|one| format!("{:032x}", one.id));
+        let Some(place) = ids.iter().position(|id| asked.path.ends_with(id)) else {
+            return (200, json!({"traces": ids.map(|id| json!({"traceID": id}))}).to_string());
+        };
+        let spans = all[place].resources(|id| STANDARD.encode(id));
+        let spans = &spans[usize::from(all[place].id == rootless.id)..];
+        (200, json!({"trace": {"resourceSpans": spans}}).to_string())
+    })
+    .await;
+    let store = Asking::new("traces", "tempo", &server.url, "timeout = '2m'");
+    let first = store.traces("checkout").await;
+    let earlier = server.asked().len();
+    assert_eq!(store.traces("checkout").await.evidence, first.evidence);
+    let again = &server.asked()[earlier..];
+    let is_fetched =
+        |one: Request| again.iter().any(|asked| asked.path.ends_with(&format!("{:032x}", one.id)));
+    assert_eq!([whole, recent, rootless].map(is_fetched), [false, true, true]);
+}
+
+#[tokio::test]
+async fn traces_with_a_hole_in_them_give_no_request_rate() {
+    type Lost = fn(&Asked) -> bool;
+    let a_trace: Lost = |asked| asked.path.ends_with(&format!("{:032x}", requests()[0].id));
+    let a_slice: Lost =
+        |asked| asked.query.get("start") == Some(&at(150.0).as_second().to_string());
+    for is_lost in [a_trace, a_slice] {
+        let server = Mock::start(move |asked| match is_lost(asked) {
+            true => (503, String::new()),
+            false => answer(asked, true),
+        })
+        .await;
+        let store = Asking::new("traces", "tempo", &server.url, "limit = 5000\ntimeout = '2m'");
+        let profile = store.ask(json!({"kind": "profile", "service": "checkout"})).await;
+        let Some(Evidence::Profile(profile)) = profile.evidence else { panic!("no profile") };
+        assert_eq!(profile.traffic.per_second, None);
+    }
+}
+
+#[tokio::test]
 async fn each_partial_answer_is_named() {
     type Spoil = fn(&Asked, Value) -> (u16, Value);
     let cases: [(Spoil, &str); 3] = [

@@ -1,0 +1,44 @@
+//! What reading a cluster and changing one have in common: credentials, names and revisions.
+
+use std::path::Path;
+
+use kube::Config;
+use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
+
+pub enum Credentials {
+    Kubeconfig { context: Option<String> },
+    ServiceAccount,
+}
+
+impl Credentials {
+    /// Without a path, the kubeconfig is `KUBECONFIG` or `~/.kube/config`.
+    pub async fn load(&self, kubeconfig: Option<&Path>) -> anyhow::Result<Config> {
+        let Self::Kubeconfig { context } = self else { return Ok(Config::incluster_dns()?) };
+        let options = KubeConfigOptions { context: context.clone(), ..Default::default() };
+        let mut config = match kubeconfig {
+            Some(path) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
+            None => Config::from_kubeconfig(&options).await?,
+        };
+        // Standard input belongs to the screen, or to the protocol.
+        if let Some(plugin) = &mut config.auth_info.exec {
+            plugin.interactive_mode = Some(ExecInteractiveMode::Never);
+        }
+        Ok(config)
+    }
+}
+
+/// Nothing else may go into a request's path or selector.
+pub fn is_name(name: &str) -> bool {
+    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    name.starts_with(is_plain)
+        && name.chars().all(|letter| is_plain(letter) || "-.".contains(letter))
+}
+
+/// The number of a ReplicaSet or a ControllerRevision.
+pub fn revision_of(record: &Value) -> Option<u64> {
+    let annotated = &record["metadata"]["annotations"]["deployment.kubernetes.io/revision"];
+    record["revision"].as_u64().or_else(|| annotated.as_str()?.parse().ok())
+}
