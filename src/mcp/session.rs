@@ -20,7 +20,7 @@ use url::Url;
 use super::child::Child;
 use super::settings::{ServerSettings, Transport};
 use crate::config::Secret;
-use crate::sources::http::is_loopback;
+use crate::sources::http::client_builder;
 use crate::text::Period;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -124,20 +124,13 @@ fn http(
     url: &Url,
     headers: HashMap<HeaderName, HeaderValue>,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-    // A redirect or a retry would send a call again. A reused connection that had died would
-    // turn a call that was never sent into one whose outcome is unknown.
-    let mut client = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
+    // A retry would send a call again. A reused connection that had died would turn a call that
+    // was never sent into one whose outcome is unknown.
+    let client = client_builder(&[url], None)
+        .map_err(|error| format!("{error:#}"))?
         .retry(reqwest::retry::never())
         .pool_max_idle_per_host(0)
         .connect_timeout(CONNECT_TIMEOUT);
-    if url.scheme() == "http" {
-        // Plain HTTP needs no trust store, and a host may have none.
-        client = client.tls_certs_only([]);
-    }
-    if url.host().is_some_and(is_loopback) {
-        client = client.no_proxy();
-    }
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers)
         .reinit_on_expired_session(false);
