@@ -151,9 +151,11 @@ fn three_services_page_as_one_incident_and_the_innocent_deploy_is_left_alone() {
 #[test]
 fn a_restart_helps_only_briefly_and_the_rollback_holds() {
     let sandbox = sandbox();
-    let demo = Served::demo(&sandbox, "crash-loop");
+    let mut demo = Served::demo(&sandbox, "crash-loop");
     blames(&demo, "inventory");
     let restart = demo.pending("shop.restart");
+    // If the machine stalls, the storefront pages too, and that incident becomes the latest.
+    demo.incident = restart["incident"].as_str().unwrap().to_owned();
     holds(demo.evidence("traces"), "no instance is ready");
     demo.approve(&restart);
     let number = restart["number"].as_u64().unwrap();
@@ -166,7 +168,9 @@ fn a_restart_helps_only_briefly_and_the_rollback_holds() {
     let verified = demo.verdict(rollback["number"].as_u64().unwrap(), "recovered");
     let watch_until: jiff::Timestamp = verified["watch_until"].as_str().unwrap().parse().unwrap();
     demo.wait_for("the watch to end", || (jiff::Timestamp::now() > watch_until).then_some(()));
-    let [incident] = incidents(&demo).try_into().unwrap();
+    let mut all = incidents(&demo);
+    all.retain(|incident| incident["service"] != "storefront" || incident["id"] == demo.incident);
+    let [incident] = all.try_into().unwrap();
     assert_eq!(incident["status"], "resolved");
     assert_eq!(demo.events().iter().filter(|event| event["verdict"] == "regressed").count(), 1);
 }

@@ -19,6 +19,8 @@ pub struct Served<'a> {
     pub url: String,
     sandbox: &'a Sandbox,
     pub folder: PathBuf,
+    /// The one that the methods are about.
+    pub incident: String,
     child: Child,
 }
 
@@ -51,7 +53,8 @@ impl<'a> Served<'a> {
         let output = File::create(sandbox.path().join(LOG)).unwrap();
         command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
         let child = command.spawn().unwrap();
-        let mut served = Self { url: String::new(), sandbox, folder: folder(child.id()), child };
+        let (folder, incident) = (folder(child.id()), "latest".to_owned());
+        let mut served = Self { url: String::new(), sandbox, folder, incident, child };
         let deadline = Instant::now() + PATIENCE;
         served.url = loop {
             if let Ok(contact) = fs::read(served.folder.join("engine.json")) {
@@ -125,7 +128,7 @@ impl<'a> Served<'a> {
             let slot = &event["slot"];
             (slot["source"] == name || slot["kind"] == name) && !slot["seq"].is_null()
         });
-        let rows = self.run(&["journal", "export", "latest"]).json_lines();
+        let rows = self.run(&["journal", "export", &self.incident]).json_lines();
         let row = rows.iter().find(|row| row["seq"] == gathered["seq"]).unwrap();
         row["attachment"]["body"].as_str().unwrap_or_else(|| panic!("{gathered}")).to_owned()
     }
@@ -134,13 +137,14 @@ impl<'a> Served<'a> {
     #[track_caller]
     pub fn propose(&self, tool: &str, arguments: &Value) -> Value {
         let arguments = arguments.to_string();
-        let said = self.run(&["action", "propose", "latest", tool, "--args", &arguments, "--json"]);
+        let said =
+            self.run(&["action", "propose", &self.incident, tool, "--args", &arguments, "--json"]);
         serde_json::from_str(&said.stdout).unwrap_or_else(|_| panic!("{}", said.stderr))
     }
 
     /// Empty while there is no incident.
     pub fn events(&self) -> Vec<Value> {
-        let replay = self.run(&["replay", "latest", "--json"]);
+        let replay = self.run(&["replay", &self.incident, "--json"]);
         if replay.code == Some(0) { replay.json_lines() } else { Vec::new() }
     }
 
@@ -153,7 +157,7 @@ impl<'a> Served<'a> {
 
     /// Empty while there is no incident.
     pub fn actions(&self) -> Vec<Value> {
-        let list = self.run(&["action", "list", "latest", "--json"]);
+        let list = self.run(&["action", "list", &self.incident, "--json"]);
         serde_json::from_str(&list.stdout).unwrap_or_default()
     }
 
@@ -189,8 +193,17 @@ impl<'a> Served<'a> {
     pub fn approve(&self, action: &Value) {
         let number = action["number"].to_string();
         let [digest, target] = ["digest", "target"].map(|name| action[name].as_str().unwrap());
-        self.run(&["action", "approve", "latest", &number, "--digest", digest, "--target", target])
-            .text();
+        self.run(&[
+            "action",
+            "approve",
+            &self.incident,
+            &number,
+            "--digest",
+            digest,
+            "--target",
+            target,
+        ])
+        .text();
     }
 
     /// Fails with all that has happened if it takes too long.
