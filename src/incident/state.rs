@@ -129,6 +129,11 @@ impl Incident {
         self.plans.last()
     }
 
+    /// The plan that proposed an action, unless a person did.
+    pub fn plan_of(&self, action: &Action) -> Option<&Plan> {
+        self.plans.iter().find(|plan| Some(plan.version) == action.plan_version())
+    }
+
     /// The slot that a finding replaces.
     pub fn slot_for(&self, finding: &Finding) -> Option<&EvidenceSlot> {
         self.evidence.iter().find(|slot| {

@@ -50,11 +50,7 @@ impl History {
 
     /// The plan that proposed the fix that worked.
     pub fn working_plan(&self) -> Option<&Plan> {
-        self.plan_of(self.working_fix()?)
-    }
-
-    pub(super) fn plan_of(&self, action: &Action) -> Option<&Plan> {
-        self.incident.plans.iter().find(|plan| Some(plan.version) == action.plan_version())
+        self.incident.plan_of(self.working_fix()?)
     }
 
     /// The plan that a report takes the cause from: the one that worked, else the last to name one.

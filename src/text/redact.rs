@@ -162,7 +162,7 @@ impl Redactor {
     /// Redacts a named value, such as a label or an attribute. The name alone can make it a secret.
     pub fn redact_field<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
         if self.names_secret(name) && !value.is_empty() {
-            REDACTED.into()
+            REDACTED.to_owned().into()
         } else {
             self.redact(value)
         }
@@ -182,11 +182,8 @@ impl Redactor {
     fn redact_member(&self, name: &str, value: &mut Value) {
         match value {
             Value::String(text) => {
-                if let Cow::Owned(changed) = self.redact(text) {
+                if let Cow::Owned(changed) = self.redact_field(name, text) {
                     *text = changed;
-                }
-                if self.names_secret(name) && !text.is_empty() {
-                    REDACTED.clone_into(text);
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_member(name, item)),

@@ -35,7 +35,7 @@ pub struct ActionReport {
 impl ActionReport {
     pub(super) fn new(history: &History, action: &Action) -> Self {
         let (allowance, execution) = (action.allowance.as_ref(), action.execution.as_ref());
-        let plan = history.plan_of(action);
+        let plan = history.incident.plan_of(action);
         let proposed_by = match (&action.origin, plan) {
             (Origin::Plan { version, .. }, Some(plan)) => {
                 format!("{} in plan {version}", plan.planner)

@@ -108,7 +108,8 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         let rows = tables.iter().flat_map(|table| &table.rows);
         let rows: Vec<_> =
             rows.filter(|row| (&row.name, row.unit) == (&last.name, last.unit)).collect();
-        let notable = rows.iter().find(|row| is_harmed(row))?;
+        // The first move decides. Against a later baseline, a return to normal looks like a rise.
+        let notable = rows.iter().find(|row| row.figures.is_notable).filter(|row| is_harm(row))?;
         let before = &notable.figures.baseline;
         let mut points = joined(rows.iter().map(|row| &row.trend));
         if !last.trend.compares_with_yesterday {
@@ -139,9 +140,9 @@ fn has_fallen(row: &MetricRow) -> bool {
 }
 
 /// Requests that fail fast lower the latency, and that is no harm of its own.
-fn is_harmed(row: &MetricRow) -> bool {
-    row.figures.is_notable
-        && (!has_fallen(row) || row.standard.is_none_or(|s| s == Standard::Requests))
+fn is_harm(row: &MetricRow) -> bool {
+    !has_fallen(row)
+        || row.unit != Unit::Milliseconds && row.standard.is_none_or(|s| s == Standard::Requests)
 }
 
 /// One curve from several fetches. Where they overlap, the later one knows better.

@@ -78,6 +78,13 @@ fn impact_joins_every_fetch_and_keeps_the_worst() {
 }
 
 #[test]
+fn a_latency_that_fell_is_no_impact() {
+    let metrics = Story::two_fixes("x").report().impact.metrics;
+    let names = Vec::from_iter(metrics.iter().map(|metric| metric.name.as_str()));
+    assert_eq!(names, ["error rate", "p99 latency"]);
+}
+
+#[test]
 fn only_a_models_words_are_marked() {
     let mut story = Story::two_fixes("x");
     story.add(

@@ -212,7 +212,10 @@ fn metrics(end: i64) -> MetricTable {
         });
         Series::new("checkout", metric, points.collect())
     };
-    let all = [series("error_ratio", 0.002, 0.184), series("latency_p99_ms", 210.0, 2400.0)];
+    let mut all =
+        vec![series("error_ratio", 0.002, 0.184), series("latency_p99_ms", 210.0, 2400.0)];
+    // Most requests fail fast.
+    all.push(series("latency_p50_ms", 40.0, 2.0));
     let window = Window { start: at(end - 600), onset: at((end - 500).max(-90)), end: at(end) };
     MetricTable::build(&all, &TableRequest::new("checkout", window))
 }
