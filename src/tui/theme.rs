@@ -18,6 +18,12 @@ const BUILT_IN: [(&str, &str); 6] = [
     ("colour-blind", include_str!("../../themes/colour-blind.toml")),
     ("mono", include_str!("../../themes/mono.toml")),
 ];
+/// What stands in for a theme where there are only sixteen colours. For the others, `terminal` does.
+const IN_SIXTEEN: [(&str, &str); 3] = [
+    ("light", include_str!("../../themes/16/light.toml")),
+    ("high-contrast", include_str!("../../themes/16/high-contrast.toml")),
+    ("colour-blind", include_str!("../../themes/16/colour-blind.toml")),
+];
 const MAX_THEME_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -96,14 +102,9 @@ impl Theme {
         let plain = built_in("terminal").unwrap_or_default();
         let theme = if path.is_file() {
             let own = read(&path).with_context(|| format!("the theme {}", path.display()))?;
-            Self(
-                built_in(name)
-                    .unwrap_or_else(|| plain.clone())
-                    .0
-                    .into_iter()
-                    .chain(own.0)
-                    .collect(),
-            )
+            let mut base = built_in(name).unwrap_or_else(|| plain.clone());
+            base.0.extend(own.0);
+            base
         } else {
             let names = || Self::names(config_folder).join(", ");
             built_in(name).ok_or_else(|| anyhow!("there is no theme {name:?}; try {}", names()))?
@@ -112,7 +113,7 @@ impl Theme {
         let mut used = theme.0.values().flat_map(|look| [look.0.fg, look.0.bg]).flatten();
         Ok(match colours {
             Colours::None => built_in("mono").unwrap_or_default(),
-            Colours::Sixteen if used.any(is_rich) => plain,
+            Colours::Sixteen if used.any(is_rich) => find(&IN_SIXTEEN, name).unwrap_or(plain),
             Colours::Indexed => theme.indexed(),
             Colours::Sixteen | Colours::True => theme,
         })
@@ -127,7 +128,11 @@ impl Theme {
 }
 
 fn built_in(name: &str) -> Option<Theme> {
-    toml::from_str(BUILT_IN.iter().find(|(known, _)| *known == name)?.1).ok()
+    find(&BUILT_IN, name)
+}
+
+fn find(themes: &[(&str, &str)], name: &str) -> Option<Theme> {
+    toml::from_str(themes.iter().find(|(known, _)| *known == name)?.1).ok()
 }
 
 fn read(path: &Path) -> anyhow::Result<Theme> {
@@ -135,16 +140,19 @@ fn read(path: &Path) -> anyhow::Result<Theme> {
     Ok(toml::from_str(&std::io::read_to_string(file)?)?)
 }
 
-/// The closest of xterm's colour cube and grey ramp.
+/// A colour of xterm's cube or grey ramp, which begin at 16.
+fn indexed_rgb(index: u8) -> [u8; 3] {
+    let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
+    match index - 16 {
+        cube @ ..216 => [level(cube / 36), level(cube / 6 % 6), level(cube % 6)],
+        grey => [8 + 10 * (grey - 216); 3],
+    }
+}
+
 fn nearest_indexed(colour: Color) -> Color {
     let Color::Rgb(red, green, blue) = colour else { return colour };
-    let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
     let distance = |index: &u8| {
-        let candidate = match index - 16 {
-            cube @ ..216 => [level(cube / 36), level(cube / 6 % 6), level(cube % 6)],
-            grey => [8 + 10 * (grey - 216); 3],
-        };
-        let channels = candidate.into_iter().zip([red, green, blue]);
+        let channels = indexed_rgb(*index).into_iter().zip([red, green, blue]);
         channels.map(|(have, want)| u32::from(have.abs_diff(want)).pow(2)).sum::<u32>()
     };
     (16..=255).min_by_key(distance).map_or(colour, Color::Indexed)
@@ -179,8 +187,46 @@ mod tests {
 
     #[test]
     fn every_built_in_theme_names_every_tone() {
-        for (name, _) in BUILT_IN {
-            assert_eq!(built_in(name).unwrap().0.len(), Tone::Alarm as usize + 1, "{name}");
+        for (name, text) in BUILT_IN.iter().chain(&IN_SIXTEEN) {
+            let theme: Theme = toml::from_str(text).unwrap();
+            assert_eq!(theme.0.len(), Tone::Alarm as usize + 1, "{name}");
+        }
+    }
+
+    /// As WCAG 2 defines it.
+    fn contrast(style: Style) -> f64 {
+        let luminance = |colour| {
+            let channels = match colour {
+                Some(Color::Rgb(red, green, blue)) => [red, green, blue],
+                Some(Color::Indexed(index)) => indexed_rgb(index),
+                other => panic!("{other:?} is up to the terminal"),
+            };
+            let [red, green, blue] = channels.map(|channel| match f64::from(channel) / 255.0 {
+                dark @ ..=0.04045 => dark / 12.92,
+                light => ((light + 0.055) / 1.055).powf(2.4),
+            });
+            0.2126 * red + 0.7152 * green + 0.0722 * blue
+        };
+        let ratio = (luminance(style.fg) + 0.05) / (luminance(style.bg) + 0.05);
+        ratio.max(ratio.recip())
+    }
+
+    #[test]
+    fn text_has_enough_contrast_on_a_selected_row_too() {
+        let folder = tempfile::tempdir().unwrap();
+        let themes = [("dark", 4.5), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 7.0)];
+        for (name, least) in themes {
+            for colours in [Colours::True, Colours::Indexed] {
+                let theme = Theme::load(name, folder.path(), colours).unwrap();
+                for (tone, Look(own)) in theme.0.iter().filter(|(tone, _)| **tone != Tone::Border) {
+                    let plain = theme.style(Tone::Text).patch(*own);
+                    let selected =
+                        own.bg.is_none().then(|| plain.patch(theme.style(Tone::Selected)));
+                    for ratio in selected.into_iter().chain([plain]).map(contrast) {
+                        assert!(ratio >= least, "{name} in {colours:?}: {tone:?} has {ratio:.2}");
+                    }
+                }
+            }
         }
     }
 
@@ -193,6 +239,8 @@ mod tests {
         assert!(matches!(bad(Colours::Indexed), Some(Color::Indexed(_))));
         assert_eq!(bad(Colours::Sixteen), Some(Color::LightRed));
         assert_eq!(bad(Colours::None), None);
+        let safe = Theme::load("colour-blind", folder.path(), Colours::Sixteen).unwrap();
+        assert_eq!(safe.style(Tone::Good).fg, Some(Color::LightCyan));
     }
 
     #[test]
