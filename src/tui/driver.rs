@@ -72,12 +72,11 @@ pub async fn run(app: App, origin: Origin, config_folder: PathBuf) -> anyhow::Re
     let mut updates =
         updates.map(Message::Update).chain(stream::iter([Message::EngineStopped])).fuse();
     while !driver.has_quit {
-        let next_frame = driver.next_frame.filter(|_| driver.terminal.is_some());
         tokio::select! {
             biased;
             Some(which) = signals.next() => driver.on_signal(which)?,
             event = next_event(&mut driver.terminal) => driver.on_events(event)?,
-            () = sleep_until(next_frame) => driver.draw()?,
+            () = sleep_until(driver.next_frame) => driver.draw()?,
             Some(message) = driver.tasks.next() => driver.on_message(message)?,
             Some(message) = updates.next() => driver.on_message(message)?,
         }
@@ -111,7 +110,7 @@ impl Driver {
     }
 
     fn draw(&mut self) -> anyhow::Result<()> {
-        let Some(terminal) = &mut self.terminal else { return Ok(()) };
+        let Some(terminal) = &mut self.terminal else { return self.wait_for_editor() };
         ensure!(terminal.is_taken(), "a part of guardian crashed, so the screen was closed");
         let app = self.replay.as_mut().unwrap_or(&mut self.app);
         let drawn = terminal.draw(|buffer| {
@@ -123,6 +122,14 @@ impl Driver {
         self.drawn_at = Instant::now();
         app.painted(self.drawn_at);
         self.next_frame = app.next_change();
+        self.perform_effects()
+    }
+
+    /// Nothing is drawn while an editor has the terminal, but its action must still be held.
+    fn wait_for_editor(&mut self) -> anyhow::Result<()> {
+        self.app.now = Now::read();
+        self.app.renew_hold();
+        self.next_frame = self.app.next_change();
         self.perform_effects()
     }
 
@@ -147,7 +154,8 @@ impl Driver {
             Message::Recorded(Ok(records)) => {
                 self.replay = App::replay(self.app.look.clone(), records, None);
             }
-            Message::Loaded { .. } | Message::Said(_) if self.replay.is_some() => {
+            Message::Said(_) | Message::Themed(Err(_)) => self.front().update(message, Now::read()),
+            Message::Loaded { .. } | Message::Themed(Ok(_)) if self.replay.is_some() => {
                 self.front().update(message.clone(), Now::read());
                 self.app.update(message, Now::read());
             }
@@ -207,8 +215,7 @@ impl Driver {
             (Effect::Export { incident, path }, _) => self.export(incident, path),
             (Effect::Theme(name), _) => {
                 let theme = self.app.look.settings.load_theme(&name, &self.config_folder);
-                let message = Message::Themed(theme.map_err(|error| format!("{error:#}")));
-                self.front().update(message, Now::read());
+                self.on_message(Message::Themed(theme.map_err(|error| format!("{error:#}"))))?;
             }
             (Effect::EditOutside(text), terminal) => {
                 *terminal = None;

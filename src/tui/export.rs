@@ -15,6 +15,11 @@ pub async fn write(
     load: Loader,
     path: PathBuf,
 ) -> anyhow::Result<String> {
+    // No shell has seen this path.
+    let path = match path.strip_prefix("~").ok().zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => path,
+    };
     let format = path.extension().and_then(|extension| Format::of_extension(extension.to_str()?));
     let format =
         format.with_context(|| format!("end {} in .md, .html or .json", path.display()))?;

@@ -49,6 +49,7 @@ impl App {
             player.advance(now.instant);
         }
         self.load_evidence();
+        self.renew_hold();
         let windows =
             self.places().into_iter().map(|(area, tabs)| self.window(area, tabs)).collect();
         self.frame = Frame { windows, panel: self.prepare_dialog() };
@@ -62,8 +63,8 @@ impl App {
         let playing = self.player().and_then(|player| player.due);
         let flash = self.flash.as_ref().and_then(|flash| flash.until);
         let arming = self.dialog.as_ref().and_then(|dialog| dialog.arms_at());
-        let ahead = arming.filter(|moment| *moment > self.now.instant);
-        [tick, playing, flash, ahead].into_iter().flatten().min()
+        let ahead = [flash, arming].map(|moment| moment.filter(|at| *at > self.now.instant));
+        [tick, playing].into_iter().chain(ahead).flatten().min()
     }
 
     /// The sheet in front with its cursor, and the lines that it has.

@@ -55,6 +55,8 @@ pub struct App {
     pub dialog: Option<Dialog>,
     /// Edits that were left unsaved.
     pub drafts: BTreeMap<ActionId, Draft>,
+    /// The action that the engine was last told is open here, and when.
+    pub hold: Option<(ActionId, Instant)>,
     pub flash: Option<Flash>,
     pub rang_at: Option<Instant>,
 
@@ -112,6 +114,7 @@ impl App {
             wraps: false,
             dialog: None,
             drafts: BTreeMap::new(),
+            hold: None,
             flash: None,
             rang_at: None,
             frame: Frame::default(),
@@ -149,6 +152,11 @@ impl App {
 
     pub fn is_live(&self) -> bool {
         matches!(self.mode, Mode::Live)
+    }
+
+    /// True only for an approver on a live screen.
+    pub fn may_decide(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.may_decide)
     }
 
     pub fn scope(&self) -> Scope {

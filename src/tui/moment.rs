@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::page::{Detail, Page};
 use super::theme::Tone;
-use crate::incident::{Event, Outcome, Record, Verdict};
+use crate::incident::{Event, EvidenceId, EvidenceKind, Outcome, Record, Verdict};
 use crate::text::SafeText;
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Moment {
     pub mark: Mark,
     pub page: Option<Page>,
     pub is_model_call: bool,
+    /// The evidence that it answers, if that is a read by a model or one of the `[[reads]]`.
+    pub read: Option<EvidenceId>,
 }
 
 /// Ordered from the least telling, so that the greatest wins a place on the scrubber.
@@ -39,14 +41,23 @@ pub enum Mark {
 impl Moment {
     pub fn of(record: &Record) -> Self {
         let (mark, page) = classify(record);
+        let (text, read) = match &record.event {
+            Event::EvidenceGathered { slot } if slot.kind == EvidenceKind::Query => {
+                let problem = slot.content.problem.as_ref().map(|problem| format!(": {problem}"));
+                let text = format!("read [{}] {}", slot.id, slot.content.query);
+                ((text + &problem.unwrap_or_default()).into(), Some(slot.id))
+            }
+            other => (other.describe(), None),
+        };
         Self {
             seq: record.seq,
             at: record.at,
             actor: record.actor.clone(),
-            text: record.event.describe(),
+            text,
             mark,
             page,
             is_model_call: matches!(record.event, Event::ModelCalled { .. }),
+            read,
         }
     }
 

@@ -54,7 +54,12 @@ impl Player {
         SPEEDS[self.speed]
     }
 
-    pub fn go_to(&mut self, position: usize) {
+    pub fn pause_at(&mut self, position: usize) {
+        self.due = None;
+        self.go_to(position);
+    }
+
+    fn go_to(&mut self, position: usize) {
         let position = position.min(self.records.len() - 1);
         if position >= self.position {
             let ahead = &self.records[self.position + 1..=position];
@@ -82,8 +87,7 @@ impl Player {
             Seek::NextMinute => (position..all.end).find(|i| since(i) >= minute).unwrap_or(all.end),
             Seek::PreviousMinute => (0..position).rfind(|i| since(i) <= -minute).unwrap_or(0),
         };
-        self.due = None;
-        self.go_to(target);
+        self.pause_at(target);
     }
 
     /// Plays every event that is due.

@@ -83,6 +83,14 @@ impl<'a> Sheet<'a> {
         self
     }
 
+    /// Without rows, it says this in place of its head.
+    pub fn or_saying(mut self, text: impl Display) -> Self {
+        if self.len == 0 {
+            self.head = vec![line(Tone::Faint, text)];
+        }
+        self
+    }
+
     pub fn row(&self, index: usize) -> Option<Row> {
         (index < self.len).then(|| (self.make)(index))
     }
@@ -90,12 +98,13 @@ impl<'a> Sheet<'a> {
     /// Only the rows that hold every one of these words.
     pub fn filtered(mut self, words: &str) -> Self {
         self.is_filtered = true;
-        if words.trim().is_empty() {
+        if words.trim().is_empty() || self.len == 0 {
             return self;
         }
         let kept = Vec::from_iter((0..self.len).filter(|index| (self.make)(*index).holds(words)));
         let (make, home) = (self.make, kept.binary_search(&self.home).unwrap_or(0));
         Self { len: kept.len(), home, make: Box::new(move |index| make(kept[index])), ..self }
+            .or_saying("Nothing matches; Esc clears the filter.")
     }
 }
 

@@ -51,10 +51,10 @@ impl Shelf {
         if self.attachments.len() > needed.len() + SPARE {
             self.attachments.retain(|seq, _| needed.contains(seq));
         }
-        needed.retain(|seq| {
-            !self.attachments.contains_key(seq)
-                && self.attachments.insert(*seq, Load::Pending).is_none()
-        });
+        needed.sort_unstable();
+        needed.dedup();
+        needed.retain(|seq| !self.attachments.contains_key(seq));
+        self.attachments.extend(needed.iter().map(|seq| (*seq, Load::Pending)));
         needed
     }
 
@@ -68,6 +68,11 @@ impl Shelf {
 
     pub fn load(&self, seq: u64) -> &Load {
         self.attachments.get(&seq).unwrap_or(&Load::Pending)
+    }
+
+    pub fn evidence(&self, seq: u64) -> Option<&Evidence> {
+        let Load::Ready(Attachment::Evidence(evidence)) = self.load(seq) else { return None };
+        Some(evidence)
     }
 
     pub fn slot(&self, id: EvidenceId) -> Option<&EvidenceSlot> {
@@ -89,8 +94,7 @@ impl Shelf {
     ) -> impl Iterator<Item = Held<'_>> + use<'_> {
         self.of_kind(kind, service).into_iter().filter_map(|slot| {
             let seq = slot.seq?;
-            let Load::Ready(Attachment::Evidence(evidence)) = self.load(seq) else { return None };
-            Some(Held { seq, evidence })
+            Some(Held { seq, evidence: self.evidence(seq)? })
         })
     }
 

@@ -53,7 +53,7 @@ fn the_demo_goes_from_alert_to_recovery_and_is_replayed() -> Result<()> {
     let actions = || sandbox.run(&["action", "list", "latest", "--json"]).json();
     assert_eq!(actions()[0]["state"], "pending", "a key typed ahead approved");
     live.answer("y", "RECOVERED")?;
-    live.answer(":export report.html\r", "/report.html")?;
+    live.answer(":export ~/report.html\r", "/report.html")?;
     holds(std::fs::read_to_string(sandbox.path().join("report.html"))?, "shop.migrate");
     live.press("q")?;
     assert_eq!(live.wait_for_exit()?, 0);

@@ -61,7 +61,6 @@ pub fn grounds(action: &Action, app: &App, width: usize) -> Vec<Line> {
     add("Why", said(&action.rationale.reason));
     add("Expect", line(Tone::Text, &action.rationale.expected_outcome));
     add("Verify", verification(action, app));
-
     add("From", line(Tone::Text, origin(action, plan)));
     if action.state == ActionState::Pending {
         add("Note", standing(action, app));
@@ -132,7 +131,7 @@ fn policy(allowance: &Allowance) -> String {
 }
 
 fn plan_of<'a>(action: &Action, app: &'a App) -> Option<&'a Plan> {
-    app.incident()?.plans.iter().find(|plan| Some(plan.version) == action.plan_version())
+    app.incident()?.plan_of(action)
 }
 
 fn verification(action: &Action, app: &App) -> Line {

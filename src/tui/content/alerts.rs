@@ -31,7 +31,7 @@ pub(super) fn list<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
         count(incident.firing as u64),
         counted(incident.repeats, "repeat")
     );
-    let mut sheet = Sheet::list(title, alerts, row);
+    let mut sheet = Sheet::list(title, alerts, row).or_saying("This incident has no alerts.");
     if scene.app.is_live() {
         sheet.note = line(
             Tone::Faint,

@@ -15,7 +15,7 @@ const AXIS: usize = 9;
 pub struct Chart<'a> {
     pub values: &'a [Option<f64>],
     pub comparison: &'a [Option<f64>],
-    /// The share of each value that is drawn as bad.
+    /// The share of each value that is drawn as bad, in a shade of its own.
     pub failing: &'a [Option<f64>],
     pub from: Timestamp,
     pub to: Timestamp,
@@ -73,9 +73,9 @@ impl Chart<'_> {
                     _ if is_compared && filled == 0 => row.put(Tone::Strong, '╌'),
                     Some((_, tone, _)) if filled == 0 => row.put(*tone, '┊'),
                     Some((_, tone, _)) => row.put(*tone, EIGHTHS[filled]),
-                    None => {
-                        row.put(if is_failing { Tone::Bad } else { self.tone }, EIGHTHS[filled])
-                    }
+                    None if is_failing && filled == 8 => row.put(Tone::Bad, '▓'),
+                    None if is_failing => row.put(Tone::Bad, EIGHTHS[filled]),
+                    None => row.put(self.tone, EIGHTHS[filled]),
                 }
             })
         };

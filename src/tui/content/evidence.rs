@@ -36,21 +36,28 @@ pub fn sources_of<'a>(app: &'a App, viewport: &Viewport) -> Vec<&'a EvidenceSlot
     slots
 }
 
-/// Whether `/` takes the log filter's language here.
+/// The place among a pane's sources of the one that it shows.
+pub fn chosen(slots: &[&EvidenceSlot], viewport: &Viewport) -> usize {
+    slots.iter().position(|slot| Some(slot.id) == viewport.source).unwrap_or(0)
+}
+
+/// Whether `/` takes the log filter's language here. One trace's records are filtered by words.
 pub fn shows_patterns(app: &App, viewport: &Viewport) -> bool {
-    match &viewport.page {
-        Page::Stored(seq, Detail::Whole) => matches!(
-            app.shelf.load(*seq),
-            Load::Ready(Attachment::Evidence(evidence)) if matches!(**evidence, Evidence::Logs(_))
-        ),
-        page => *page == Page::Pane(Pane::Logs),
+    let slots = sources_of(app, viewport);
+    let seq = match &viewport.page {
+        Page::Stored(seq, Detail::Whole) => Some(*seq),
+        _ => slots.get(chosen(&slots, viewport)).and_then(|slot| slot.seq),
+    };
+    match seq.and_then(|seq| app.shelf.evidence(seq)) {
+        Some(Evidence::Logs(summary)) => summary.timeline.is_empty(),
+        _ => viewport.page == Page::Pane(Pane::Logs),
     }
 }
 
 pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
     let Scene { app, viewport, width, .. } = scene;
     let slots = sources_of(app, viewport);
-    let chosen = slots.iter().position(|slot| Some(slot.id) == viewport.source).unwrap_or(0);
+    let chosen = chosen(&slots, viewport);
     let Some(slot) = slots.get(chosen) else {
         let kind = kind_of(&viewport.page).map_or("", EvidenceKind::name);
         return scene.saying(match incident.gather_wanted {
@@ -78,17 +85,16 @@ pub(super) fn pane<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {
             lines.into_iter().take(if sheet.len == 0 { usize::MAX } else { 1 })
         });
     sheet.head.splice(0..0, Vec::from_iter(problems));
-    sheet.title = line(Tone::Link, format!("[{}] ", slot.id))
+    sheet.title = line(Tone::Link, format!("[{}]", slot.id))
+        .space(1)
         .put(Tone::Strong, &slot.subject)
         .space(2)
         .join(sheet.title);
-    let choice = format!("  {}: next of {}", app.key(Move::Source), slots.len());
-    let source = format!(
-        "{}, {} ago{}",
-        slot.source,
-        scene.since(slot.at),
-        if slots.len() > 1 { &choice } else { "" }
-    );
+    let next = slots[(chosen + 1) % slots.len()];
+    let other = if next.subject == slot.subject { &next.source } else { &next.subject };
+    let choice = (slots.len() > 1).then(|| format!("  {}: show {other}", app.key(Move::Source)));
+    let source =
+        format!("{}, {} ago{}", slot.source, scene.since(slot.at), choice.unwrap_or_default());
     let gap = if sheet.note.is_empty() { 0 } else { 2 };
     sheet.note = line(Tone::Faint, source).space(gap).join(sheet.note);
     sheet
@@ -171,7 +177,8 @@ pub(super) fn list(scene: Scene) -> Sheet {
         let page = slot.seq.map(|seq| Page::Stored(seq, Detail::Whole));
         Row { lines, ..Row::default() }.keyed(slot.id).opens(page).copies(&content.query)
     };
-    let mut sheet = Sheet::list("Evidence", scene.app.shelf.slots.iter().collect(), row);
+    let mut sheet = Sheet::list("Evidence", scene.app.shelf.slots.iter().collect(), row)
+        .or_saying("No source has answered yet.");
     sheet.note = line(Tone::Faint, format!("{} copies the query", scene.app.key(Move::Copy)));
     sheet.filtered(&scene.viewport.query)
 }

@@ -9,7 +9,8 @@ use crate::tui::line::{Line, line};
 use crate::tui::sheet::{Link, Row, Sheet};
 use crate::tui::theme::Tone;
 
-const ROOM_FOR_ONE_LINE: usize = 64;
+const ROOM_FOR_TITLE: usize = 64;
+const ROOM_FOR_ONE_LINE: usize = 100;
 
 pub(super) fn pane(scene: Scene) -> Sheet {
     let app = scene.app;
@@ -43,6 +44,10 @@ fn row(scene: Scene, incident: &Incident) -> Row {
             .cell(tone, phase, 15)
             .put(Tone::Text, incident.title());
         vec![whole.spread(alerts.space(2).join(since), scene.width)]
+    } else if scene.width >= ROOM_FOR_TITLE {
+        let first = start.put(name, &incident.service).space(2).put(tone, phase);
+        let below = Line::default().space(3).put(Tone::Text, incident.title());
+        vec![first.spread(alerts.space(2).join(since), scene.width), below]
     } else {
         let below = Line::default().space(3).put(tone, phase).put(Tone::Faint, ", ").join(alerts);
         vec![start.put(name, &incident.service).spread(since, scene.width), below]
@@ -84,5 +89,6 @@ pub(super) fn history(scene: Scene) -> Sheet {
     let names = ["ID", "OPENED", "LASTED", "STATUS", "SERVICE"].map(String::from);
     sheet
         .headed([cells(Tone::Faint, names).put(Tone::Faint, "TITLE")])
+        .or_saying("No incident is stored yet; `guardian demo` shows one.")
         .filtered(&scene.viewport.query)
 }

@@ -29,11 +29,14 @@ fn gap(milliseconds: Option<i64>) -> String {
 }
 
 pub(super) fn patterns<'a>(scene: Scene<'a>, seq: u64, summary: &'a LogSummary) -> Sheet<'a> {
+    if !summary.timeline.is_empty() {
+        return steps(scene, summary);
+    }
     let filter = scene.viewport.filter.as_ref();
     let kept =
         |pattern: &LogPattern| filter.is_none_or(|filter| filter.matches_pattern(summary, pattern));
     let mut sheet = listing(scene, seq, summary, kept);
-    if scene.height >= ROOM_FOR_HISTOGRAM && summary.timeline.is_empty() {
+    if scene.height >= ROOM_FOR_HISTOGRAM {
         sheet.head.splice(0..0, overview(scene, summary));
     }
     if sheet.len == 0 {
@@ -49,7 +52,7 @@ pub(super) fn patterns<'a>(scene: Scene<'a>, seq: u64, summary: &'a LogSummary) 
     sheet
 }
 
-/// The records of one trace in order where those were fetched, and else the patterns that name it.
+/// The patterns that name a trace.
 pub(super) fn of_trace<'a>(
     scene: Scene<'a>,
     seq: u64,
@@ -68,9 +71,6 @@ fn listing<'a>(
     summary: &'a LogSummary,
     keeps: impl Fn(&LogPattern) -> bool,
 ) -> Sheet<'a> {
-    if !summary.timeline.is_empty() {
-        return steps(scene, summary);
-    }
     let kept =
         Vec::from_iter(summary.patterns.iter().enumerate().filter(|(_, pattern)| keeps(pattern)));
     let weight = |pattern: &LogPattern| {
@@ -162,7 +162,7 @@ fn overview(scene: Scene, summary: &LogSummary) -> Vec<Line> {
     let common = summary.common.iter().map(|(name, value)| format!(" {name}={value}"));
     let always = if summary.common.is_empty() { "" } else { "   in every record:" };
     let legend = line(Tone::Accent, "Records")
-        .put(Tone::Bad, if errors.is_empty() { "" } else { ", errors at the bottom" });
+        .put(Tone::Bad, if errors.is_empty() { "" } else { ", ▓ errors" });
     let mut lines =
         vec![legend.put(Tone::Faint, always).put(Tone::Text, String::from_iter(common))];
     lines.extend(histogram(scene, summary, [&total(None), &errors], Tone::Accent));
@@ -179,23 +179,29 @@ fn histogram(scene: Scene, summary: &LogSummary, buckets: [&[u64]; 2], tone: Ton
 }
 
 fn steps<'a>(scene: Scene<'a>, summary: &'a LogSummary) -> Sheet<'a> {
-    Sheet::list("One trace's records, in order", summary.timeline.iter().collect(), move |step| {
-        let tone = level_tone(step.level);
-        let start = Line::default()
-            .cell(
-                Tone::Faint,
-                step.time
-                    .map(|at| scene.app.look.zone.format(at, "%H:%M:%S%.3f"))
-                    .unwrap_or_default(),
-                12,
-            )
-            .figure(if step.slowest { Tone::Warn } else { Tone::Faint }, gap(step.gap_ms), 7)
-            .cell(tone, step.level.map_or("", Level::short), 3)
-            .cell(Tone::Accent, step.service.as_deref().unwrap_or_default(), 12);
-        let slowest = line(Tone::Warn, if step.slowest { "SLOWEST GAP " } else { "" });
-        let page = Page::Text { title: "Log record".into(), text: step.message.clone() };
-        Row::new(start.join(slowest).put(tone, &step.message)).opens(page).copies(&step.message)
-    })
+    let mut sheet = Sheet::list(
+        "One trace's records, in order",
+        summary.timeline.iter().collect(),
+        move |step| {
+            let tone = level_tone(step.level);
+            let start = Line::default()
+                .cell(
+                    Tone::Faint,
+                    step.time
+                        .map(|at| scene.app.look.zone.format(at, "%H:%M:%S%.3f"))
+                        .unwrap_or_default(),
+                    12,
+                )
+                .figure(if step.slowest { Tone::Warn } else { Tone::Faint }, gap(step.gap_ms), 7)
+                .cell(tone, step.level.map_or("", Level::short), 3)
+                .cell(Tone::Accent, step.service.as_deref().unwrap_or_default(), 12);
+            let slowest = line(Tone::Warn, if step.slowest { "SLOWEST GAP " } else { "" });
+            let page = Page::Text { title: "Log record".into(), text: step.message.clone() };
+            Row::new(start.join(slowest).put(tone, &step.message)).opens(page).copies(&step.message)
+        },
+    );
+    sheet.note = line(Tone::Warn, summary.cut.statements().join("; "));
+    sheet.filtered(&scene.viewport.query)
 }
 
 pub(super) fn pattern<'a>(

@@ -64,7 +64,7 @@ fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f6
     );
     let row = row.put(Tone::Bad, if *is_notable { "!" } else { " " });
     let room = width.saturating_sub(row.width()).min(WIDEST_TREND);
-    row.put(if *is_notable { Tone::Bad } else { Tone::Accent }, sparkline(trend, room))
+    row.put(loud, sparkline(trend, room))
 }
 
 /// The steps at the start of the window in which no row has a value. They are not drawn.
@@ -84,6 +84,7 @@ pub(super) fn table<'a>(scene: Scene<'a>, seq: u64, table: &'a MetricTable) -> S
     rows.sort_by_key(|(_, row)| {
         (!row.has_data(), row.standard.is_none() && !row.figures.is_notable)
     });
+    let home = rows.iter().position(|(_, row)| row.figures.is_notable).unwrap_or(0);
     let mut sheet = Sheet::list("", rows, move |(index, row)| {
         let shown = match row.has_data() {
             true => {
@@ -97,6 +98,7 @@ pub(super) fn table<'a>(scene: Scene<'a>, seq: u64, table: &'a MetricTable) -> S
         };
         Row::new(shown).keyed(&row.name).opens(Page::Stored(seq, Detail::Metric(*index)))
     });
+    sheet.home = home;
     if scene.viewport.page.attachment().is_some() {
         sheet.title = line(Tone::Text, format!("Metrics of {}", table.service));
     }

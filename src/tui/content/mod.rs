@@ -23,7 +23,7 @@ mod waterfall;
 use jiff::Timestamp;
 
 pub use self::action::{grounds, terms};
-pub use self::evidence::{shows_patterns, sources_of};
+pub use self::evidence::{chosen, shows_patterns, sources_of};
 pub use self::health::condition;
 pub use self::json::{difference, escape_hidden, highlight, pretty};
 pub use self::status::{needs_a_person, phase, risk_tone, severity_tone, standing};
@@ -98,7 +98,7 @@ impl<'a> Scene<'a> {
 
     /// The page where that is at hand, and else a way to fetch it.
     fn reach(self, page: Option<Page>, lookup: Lookup) -> Option<Link> {
-        page.map(Link::Page).or_else(|| self.app.can_look_up().then_some(Link::LookUp(lookup)))
+        page.map(Link::Page).or_else(|| self.app.may_decide().then_some(Link::LookUp(lookup)))
     }
 
     fn profile(self, service: &SafeText) -> Option<Link> {

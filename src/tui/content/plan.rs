@@ -5,7 +5,9 @@ use super::action::{for_clipboard, second_opinion};
 use super::reasoning::cited;
 use super::status::{risk_tone, standing, state, time_left};
 use super::{Scene, suspects};
-use crate::incident::{Action, ActionState, Incident, Opening, Plan, Planner, SecondOpinion};
+use crate::incident::{
+    Action, ActionState, Incident, Opening, Phase, Plan, Planner, SecondOpinion,
+};
 use crate::tui::command::Act;
 use crate::tui::line::{Line, line, shorten};
 use crate::tui::page::Page;
@@ -85,7 +87,8 @@ fn conclusions(scene: Scene, incident: &Incident) -> Vec<Part> {
     let mut add =
         |label, text: Line, rank, link| parts.push(labelled(scene, label, &text, rank, link));
     if let Some(diagnosis) = scene.app.shelf.diagnosis() {
-        add("Suspect", suspects::brief(diagnosis), 4, Link::Page(Page::Suspects));
+        let label = if diagnosis.culprit().is_some() { "Suspect" } else { "Verdict" };
+        add(label, suspects::brief(diagnosis), 4, Link::Page(Page::Suspects));
         let candidate = diagnosis.changes.iter().find(|change| change.is_candidate);
         if let Some(change) = candidate.filter(|_| scene.height >= ROOM_FOR_EXTRAS) {
             add("Change", line(Tone::Text, &change.text), 8, Link::Page(Page::Suspects));
@@ -129,7 +132,7 @@ fn summary(plan: &Plan) -> Line {
     let ids = std::collections::BTreeSet::from_iter(claims().flat_map(|claim| &claim.citations));
     let unquoted =
         ids.iter().map(|id| format!("[{id}]")).filter(|id| !plan.content.summary.contains(id));
-    let summary = summary.space(1).put(Tone::Link, String::from_iter(unquoted));
+    let summary = summary.space(1).put(Tone::Link, String::from_iter(unquoted)).trimmed();
     let summary = summary.put(Tone::Faint, format!(" {} confidence", likeliest.confidence));
     match claims().filter(|claim| claim.unsupported.is_some()).count() {
         0 => summary,
@@ -168,6 +171,11 @@ fn action_part(scene: Scene, action: &Action, tool_width: usize) -> Part {
     Part { row: row.copies(for_clipboard(&action.call)), rank: if is_news { 0 } else { 5 } }
 }
 
+/// Nothing waits, runs or is being planned, so nothing will happen until a person acts.
+fn is_stalled(incident: &Incident) -> bool {
+    incident.phase() == Phase::Watching && incident.firing > 0
+}
+
 fn afterword(scene: Scene, incident: &Incident, has_no_action: bool) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut add = |label, text: Line, rank, page| {
@@ -196,6 +204,13 @@ fn afterword(scene: Scene, incident: &Incident, has_no_action: bool) -> Vec<Part
             2,
             Page::Reasoning,
         );
+    }
+    if !has_no_action && is_stalled(incident) && scene.app.is_live() {
+        let text = format!(
+            "The alert still fires. {} plans again; :run proposes an action.",
+            scene.app.key(Act::Replan)
+        );
+        add("Next", line(Tone::Strong, text), 2, Page::Alerts);
     }
     if let Some(question) = incident.questions.last() {
         let answer = question.answer.as_deref().unwrap_or("…");

@@ -6,7 +6,8 @@ use regex::Regex;
 
 use super::Scene;
 use super::action::second_opinion;
-use crate::incident::{Claim, EvidenceId, Exchange, Incident, ModelCall, Plan};
+use crate::incident::{Claim, EvidenceId, Exchange, Incident, Plan};
+use crate::report::ModelUse;
 use crate::text::human::{count, counted, millis};
 use crate::tui::command::Act;
 use crate::tui::line::{Line, line};
@@ -122,14 +123,11 @@ pub(super) fn questions<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'
 
 /// Calls, tokens, time and cost so far.
 pub fn spending(incident: &Incident) -> Option<String> {
-    let calls = &incident.model_calls;
-    let total = |of: fn(&ModelCall) -> u64| calls.iter().map(of).fold(0, u64::saturating_add);
-    let tokens = total(|call| call.input_tokens.saturating_add(call.output_tokens));
-    let cost = calls.iter().filter_map(|call| call.cost).reduce(|sum, cost| sum + cost);
-    let cost = cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
-    let (many, took) =
-        (counted(calls.len() as u64, "model call"), millis(total(|call| call.took_ms) as f64));
-    (!calls.is_empty()).then(|| format!("{many}, {}, {took}{cost}", counted(tokens, "token")))
+    let used = ModelUse::of(&incident.model_calls);
+    let calls = counted(used.calls as u64, "model call");
+    let tokens = counted(used.input_tokens.saturating_add(used.output_tokens), "token");
+    let cost = used.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
+    (used.calls > 0).then(|| format!("{calls}, {tokens}, {}{cost}", millis(used.seconds * 1000.0)))
 }
 
 pub(super) fn tokens<'a>(scene: Scene<'a>, incident: &'a Incident) -> Sheet<'a> {

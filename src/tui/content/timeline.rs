@@ -1,5 +1,7 @@
 //! What happened, in order: the telling events among deploys and commits, or every event of a replay.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::Scene;
@@ -17,7 +19,11 @@ enum Entry<'a> {
 }
 
 pub(super) fn pane(scene: Scene) -> Sheet {
-    let telling = scene.app.past().iter().filter(|moment| moment.mark > Mark::Evidence);
+    // A configured read is asked again with every round, so only a read's first answer is listed.
+    let mut reads = BTreeSet::new();
+    let telling = scene.app.past().iter().filter(|moment| {
+        moment.mark > Mark::Evidence || moment.read.is_some_and(|read| reads.insert(read))
+    });
     let mut entries: Vec<(Timestamp, _)> =
         telling.map(|moment| (moment.at, Entry::Event(moment))).collect();
     if let Some(diagnosis) = scene.app.shelf.diagnosis() {
@@ -31,7 +37,9 @@ pub(super) fn pane(scene: Scene) -> Sheet {
         shorten(&mut lines, most, scene.width);
         Row { lines, ..Row::default() }.copies(text.text())
     };
-    let mut sheet = Sheet::list("", entries, move |(at, entry)| {
+    // As a pane, it is named by its tab.
+    let title = if scene.app.pages.is_empty() { "" } else { "Timeline" };
+    let mut sheet = Sheet::list(title, entries, move |(at, entry)| {
         let start = line(Tone::Faint, scene.time(*at)).space(1);
         match entry {
             Entry::Event(moment) => {
@@ -41,7 +49,7 @@ pub(super) fn pane(scene: Scene) -> Sheet {
             Entry::Change(tied) => {
                 let text =
                     line(if tied.is_candidate { Tone::Warn } else { Tone::Text }, &tied.text);
-                fitted(start.put(Tone::Link, "Δ "), &text)
+                fitted(start.put(Tone::Link, "Δ").space(1), &text)
                     .keyed((at, &tied.change.service))
                     .opens(Page::Suspects)
             }

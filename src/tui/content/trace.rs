@@ -36,13 +36,12 @@ pub(super) fn trace_link(scene: Scene, id: &SafeText) -> Row {
 
 /// The trace's own records where they can be fetched, and else the patterns that name it.
 fn logs_link(scene: Scene, service: &SafeText, id: &SafeText) -> Option<Link> {
-    let names_it = |held: &Held| matches!(held.evidence, Evidence::Logs(logs) if logs.patterns.iter().any(|one| one.trace_ids.contains(id)));
-    let held = scene
-        .app
-        .shelf
-        .held(EvidenceKind::Logs, service)
-        .find(names_it)
-        .filter(|_| !scene.app.can_look_up());
+    let names_it = |held: &Held| match held.evidence {
+        Evidence::Logs(logs) => logs.patterns.iter().any(|one| one.trace_ids.contains(id)),
+        _ => false,
+    };
+    let held = scene.app.shelf.held(EvidenceKind::Logs, service).find(names_it);
+    let held = held.filter(|_| !scene.app.may_decide());
     let page = held.map(|logs| Page::Stored(logs.seq, Detail::TraceLogs(id.clone())));
     scene.reach(
         page,

@@ -4,21 +4,19 @@ use std::collections::BTreeSet;
 
 use super::Scene;
 use crate::evidence::traces::{Row as Span, TraceView};
-use crate::incident::{Attachment, Evidence};
+use crate::incident::Evidence;
 use crate::text::human::millis;
 use crate::tui::line::{Line, line};
 use crate::tui::model::App;
 use crate::tui::page::{Detail, Page};
 use crate::tui::sheet::Row;
-use crate::tui::shelf::Load;
 use crate::tui::theme::Tone;
 
 const ROOM_FOR_REMARKS: usize = 100;
 const DEEPEST_INDENT: usize = 10;
 
 pub fn span_id(app: &App, seq: u64, trace: usize, row: usize) -> Option<String> {
-    let Load::Ready(Attachment::Evidence(evidence)) = app.shelf.load(seq) else { return None };
-    let Evidence::Traces(traces) = &**evidence else { return None };
+    let Evidence::Traces(traces) = app.shelf.evidence(seq)? else { return None };
     Some(traces.typical.get(trace)?.rows.get(row)?.span_id.to_string())
 }
 

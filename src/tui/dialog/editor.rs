@@ -27,6 +27,8 @@ pub struct Editor {
     base: Option<(u32, u32)>,
     tool: SafeText,
     original: Arguments,
+    /// What starting over goes back to.
+    start: String,
     field: Field,
     shows_diff: bool,
     /// What policy last said, and of which arguments.
@@ -45,7 +47,12 @@ impl Editor {
         let Call { tool, args } = &action.call;
         let text = draft.map_or_else(|| pretty(args), |draft| draft.0.clone());
         let base = Some((id.number, action.revision));
-        Self { base, original: args.clone(), ..Self::new(id.incident, tool, &text) }
+        Self {
+            base,
+            original: args.clone(),
+            start: pretty(args),
+            ..Self::new(id.incident, tool, &text)
+        }
     }
 
     /// Without JSON, it starts from the arguments that the tool requires.
@@ -74,14 +81,13 @@ impl Editor {
     }
 
     fn new(incident: IncidentId, tool: &str, text: &str) -> Self {
-        let mut field = Field::new(text);
-        field.go_to_first_value();
         Self {
             incident,
             base: None,
             tool: tool.into(),
             original: Arguments::new(),
-            field,
+            start: text.to_owned(),
+            field: Field::at_first_value(text),
             shows_diff: false,
             verdict: None,
             is_checking: false,
@@ -91,7 +97,7 @@ impl Editor {
         }
     }
 
-    fn id(&self) -> Option<ActionId> {
+    pub(super) fn id(&self) -> Option<ActionId> {
         self.base.map(|(number, _)| ActionId { incident: self.incident, number })
     }
 
@@ -124,9 +130,7 @@ impl Editor {
             _ if key == Key::control('g') => {
                 app.effects.push(Effect::EditOutside(self.field.text() + "\n"))
             }
-            _ if key == Key::control('o') => {
-                self.field = Self::new(self.incident, "", &pretty(&self.original)).field
-            }
+            _ if key == Key::control('o') => self.field = Field::at_first_value(&self.start),
             _ => self.field.key(event),
         }
         self.check(app);
@@ -254,9 +258,6 @@ impl Editor {
 
 impl App {
     pub fn open_editor(&mut self, mut editor: Editor) {
-        if let Some(action) = editor.id() {
-            self.submit(Intent::OpenReview { action });
-        }
         editor.check(self);
         self.dialog = Some(Dialog::Editor(Box::new(editor)));
     }

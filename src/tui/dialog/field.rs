@@ -25,12 +25,14 @@ impl Field {
         self.0.lines().join("\n")
     }
 
-    /// Puts the cursor at the end of the first value of a JSON object, inside its quotes.
-    pub fn go_to_first_value(&mut self) {
-        let first = self.0.lines().get(1).map(|line| line.trim_end_matches(','));
+    /// The cursor starts at the end of the first value of a JSON object, inside its quotes.
+    pub fn at_first_value(json: &str) -> Self {
+        let mut field = Self::new(json);
+        let first = field.0.lines().get(1).map(|line| line.trim_end_matches(','));
         let end = first.map(|line| line.strip_suffix('"').unwrap_or(line).chars().count());
         let (row, column) = end.map_or((0, 1), |end| (1, end.try_into().unwrap_or(u16::MAX)));
-        self.0.move_cursor(CursorMove::Jump(row, column));
+        field.0.move_cursor(CursorMove::Jump(row, column));
+        field
     }
 
     pub fn insert(&mut self, text: &str) {

@@ -5,6 +5,7 @@ mod confirm;
 mod editor;
 mod field;
 mod guard;
+mod hold;
 mod prompt;
 mod review;
 

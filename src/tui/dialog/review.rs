@@ -1,7 +1,5 @@
 //! The only way to approve. It shows one revision of one action and approves that or nothing.
 
-use std::time::{Duration, Instant};
-
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::field::Field;
@@ -15,20 +13,17 @@ use crate::tui::line::{Line, line};
 use crate::tui::model::App;
 use crate::tui::theme::Tone;
 
-/// How often the engine is told that the review is still open.
-const RENEWAL: Duration = Duration::from_secs(60);
 /// What it says there changes, and a foot that grew would move the text above it.
 const FOOT_LINES: usize = 3;
 
 pub struct Review {
-    id: ActionId,
+    pub(super) id: ActionId,
     /// As it was when the review opened.
     action: Action,
     allowance: Allowance,
     terms: Terms,
     typed: Field,
     has_shown_end: bool,
-    announced_at: Option<Instant>,
     pub(super) remark: &'static str,
     pub(super) guard: Guard,
     pub(super) scroll: Scroll,
@@ -43,7 +38,6 @@ impl Review {
             action: action.clone(),
             typed: Field::default(),
             has_shown_end: false,
-            announced_at: None,
             remark: "",
             guard: Guard::default(),
             scroll: Scroll::default(),
@@ -131,12 +125,7 @@ impl Review {
         Next::Stay
     }
 
-    pub(super) fn panel(&mut self, app: &mut App) -> Panel {
-        let may_decide = app.status.as_ref().is_some_and(|status| status.may_decide);
-        if may_decide && self.announced_at.is_none_or(|at| at + RENEWAL <= app.now.instant) {
-            self.announced_at = Some(app.now.instant);
-            app.submit(Intent::OpenReview { action: self.id });
-        }
+    pub(super) fn panel(&mut self, app: &App) -> Panel {
         let width = Panel::text_width(app.area, false);
         let mut body = content::terms(&self.action, app, width);
         let terms = body.len();

@@ -179,3 +179,26 @@ fn consent_and_an_unknown_outcome_take_a_deliberate_key() {
         [Intent::AllowModel, Intent::Settle { applied: false, .. }]
     ));
 }
+
+#[test]
+fn a_review_or_an_edit_holds_its_action_for_as_long_as_it_is_open() {
+    let is_hold = |effect: &&Effect| {
+        matches!(effect, Effect::Ask(Request::Submit(Intent::OpenReview { .. })))
+    };
+    for key in ["a", "e"] {
+        let mut screen = Screen::live(planned("medium"));
+        screen.press(key);
+        (0..7).for_each(|_| _ = screen.wait(30_000));
+        screen.press("esc");
+        screen.wait(120_000);
+        assert_eq!(screen.effects.iter().filter(is_hold).count(), 4, "{key}");
+    }
+}
+
+#[test]
+fn starting_a_proposal_over_brings_its_first_text_back() {
+    let mut screen = Screen::live(planned("medium"));
+    screen.write(r#":run kubernetes.scale {"name":"cart"}"#);
+    shows(&screen.press("enter s"), r#""name": "carts""#);
+    shows(&screen.press("ctrl-o"), r#""name": "cart""#);
+}

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::fixture::{logs, offer, planned, recovered, store};
 use super::*;
-use crate::incident::Lookup;
+use crate::incident::{Evidence, IncidentId, Lookup, TextEvidence};
 use crate::tui::command::COMMANDS;
+use crate::tui::theme::{Theme, Tone};
 
 fn selected(frame: &str) -> &str {
     frame.lines().find(|line| line.contains("┃›")).unwrap_or_else(|| panic!("{frame}"))
@@ -27,6 +28,20 @@ fn new_data_never_moves_the_cursor_and_none_shows_while_frozen() {
     let frame = screen.press("f");
     shows(selected(&frame), "db pool size");
     shows(&frame, "a newcomer");
+}
+
+#[test]
+fn a_cursor_stays_where_the_focus_found_it() {
+    let mut screen = Screen::live(planned("medium"));
+    shows(selected(&screen.press("2")), "acquire timed out");
+    let Evidence::Logs(mut summary) = logs(&["a worse fault"]) else { panic!() };
+    let known = summary.patterns[2].clone();
+    (summary.patterns[0].level, summary.patterns[0].change) = (known.level, known.change);
+    store(&mut screen.story, 2, "logs", Evidence::Logs(summary));
+    screen.catch_up();
+    let frame = screen.draw();
+    shows(&frame, "NEW a worse fault");
+    shows(selected(&frame), "acquire timed out");
 }
 
 #[test]
@@ -69,11 +84,97 @@ fn the_mouse_focuses_selects_and_scrolls() {
 #[test]
 fn a_new_decision_rings_once_and_an_old_one_does_not() {
     let mut screen = Screen::live(planned("medium"));
+    screen.app.look.settings.notify = true;
     assert!(!screen.effects.contains(&Effect::Ring));
     for digest in ["b", "c"] {
         screen.happen("engine", offer("medium", digest, json!({})));
     }
     assert_eq!(screen.effects.iter().filter(|effect| **effect == Effect::Ring).count(), 1);
+    let notice = Effect::Notify("INC-7: kubernetes.scale needs a decision".into());
+    assert!(screen.effects.contains(&notice));
+}
+
+#[test]
+fn the_screen_says_what_needs_a_person_after_a_recovery_or_a_rejection() {
+    let mut screen = Screen::live(recovered());
+    let mut ticket = offer("low", "b", json!({}));
+    (ticket["number"], ticket["allowance"]["is_fix"]) = (2.into(), false.into());
+    screen.happen("engine", ticket);
+    shows(&screen.draw(), "RECOVERED   #2 needs a decision");
+
+    let mut screen = Screen::live(planned("medium"));
+    assert!(!screen.draw().contains("still fires"));
+    screen.happen("first-approver", json!({"kind": "action_rejected", "number": 1}));
+    shows(&screen.draw(), "still fires. R plans again");
+}
+
+#[test]
+fn an_incident_that_opens_behind_the_one_on_screen_is_announced() {
+    let mut screen = Screen::live(planned("medium")).sized(80, 24);
+    let mut records = Story::alerted("search is slow").records;
+    records.iter_mut().for_each(|record| record.incident = IncidentId(8));
+    screen.send(Message::Update(Update::Records { cursor: 0, records }));
+    shows(&screen.draw(), "1 open elsewhere");
+    shows(&screen.draw(), "INC-7 P1");
+}
+
+#[test]
+fn a_lost_link_says_why_at_either_size() {
+    let mut screen = Screen::live(planned("medium"));
+    screen.send(Message::EngineStopped);
+    shows(&screen.draw(), "start guardian again");
+    shows(&screen.sized(80, 24).draw(), "start guardian again");
+}
+
+#[test]
+fn the_timeline_lists_a_read_once_and_opens_its_answer() {
+    let mut screen = Screen::live(planned("medium"));
+    for text in ["5 connections", "6 connections"] {
+        let answer = TextEvidence { title: "pool".into(), text: text.into() };
+        store(&mut screen.story, 6, "query", Evidence::Text(answer));
+    }
+    screen.catch_up();
+    assert_eq!(screen.press("t").matches("read [e6]").count(), 1);
+    screen.write("/read [e6]");
+    shows(&screen.press("enter enter"), "5 connections");
+}
+
+#[test]
+fn one_traces_records_are_filtered_by_words() {
+    let mut screen = Screen::live(planned("medium"));
+    let steps = ["took the lock", "gave up (late)"]
+        .map(|message| json!({"message": message, "slowest": false}));
+    let summary = serde_json::from_value(json!({"timeline": steps})).unwrap();
+    store(&mut screen.story, 2, "logs", Evidence::Logs(summary));
+    screen.catch_up();
+    shows(&screen.draw(), "took the lock");
+    let frame = screen.write("2/(late");
+    assert!(frame.contains("gave up") && !frame.contains("took the lock"), "{frame}");
+    shows(&screen.write("r"), "Nothing matches");
+}
+
+#[test]
+fn a_badge_keeps_its_colours_on_the_selected_row() {
+    let mut screen = Screen::live(planned("medium"));
+    let theme = Theme::load("dark", tempfile::tempdir().unwrap().path(), Colours::True).unwrap();
+    screen.app.look.theme = theme.clone();
+    shows(selected(&screen.press("4")), "CAUSE");
+    let buffer = screen.buffer();
+    let on =
+        |tone| buffer.content.iter().filter(|cell| Some(cell.bg) == theme.style(tone).bg).count();
+    assert!(on(Tone::Alarm) == "CAUSE".len() && on(Tone::Selected) > 0);
+}
+
+#[test]
+fn the_scrubber_is_clicked_and_dragged() {
+    let mut screen = Screen::replay(recovered());
+    let frame = screen.draw();
+    let (row, track) = (0..).zip(frame.lines()).find(|(_, line)| line.contains("┄A")).unwrap();
+    let approval = track.chars().position(|symbol| symbol == 'A').unwrap();
+    screen.send(mouse(MouseEventKind::Down(MouseButton::Left), approval as u16, row));
+    shows(selected(&screen.draw()), "A first-approver");
+    screen.send(mouse(MouseEventKind::Drag(MouseButton::Left), 117, row));
+    shows(&screen.draw(), "RECOVERED");
 }
 
 #[test]
@@ -97,7 +198,7 @@ fn a_replay_shows_the_same_moment_from_either_side_and_plays_through_idle_time()
 
 #[test]
 fn ascii_mode_draws_nothing_else() {
-    for keys in ["", "a", "e", "3 enter", "p", "t", ":"] {
+    for keys in ["", "a", "e", "3 enter", "2 +", "p", "t", ":"] {
         let mut screen = Screen::live(planned("high"));
         screen.app.look.settings.ascii = true;
         let frame = screen.press(keys).replace("订单 🔥", "");

@@ -4,6 +4,7 @@ mod approval;
 mod browsing;
 mod fixture;
 mod screens;
+mod terminal;
 
 use std::time::Duration;
 
@@ -125,8 +126,7 @@ impl Screen {
         if !loads.is_empty() {
             return self.draw();
         }
-        let mut buffer = Buffer::empty(self.area);
-        view::draw(&self.app, &mut buffer);
+        let buffer = self.buffer();
         self.app.painted(self.now.instant);
         let rows = buffer.content.chunks(usize::from(self.area.width).max(1)).map(|cells| {
             let (mut row, mut covered) = (String::new(), 0);
@@ -139,6 +139,12 @@ impl Screen {
             row.trim_end().to_owned() + "\n"
         });
         rows.collect()
+    }
+
+    fn buffer(&self) -> Buffer {
+        let mut buffer = Buffer::empty(self.area);
+        view::draw(&self.app, &mut buffer);
+        buffer
     }
 
     /// What has been asked of the engine, other than to know of an open review.

@@ -11,14 +11,10 @@ fn placeholder(lookup: &Lookup, text: &str) -> Page {
 }
 
 impl App {
-    /// Only an approver on a live screen may, since the answer joins the incident's evidence.
-    pub fn can_look_up(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.may_decide)
-    }
-
+    /// It takes an approver, since the answer joins the incident's evidence.
     pub(super) fn look_up(&mut self, lookup: Lookup) -> Result<(), String> {
         let incident = self.on_screen()?.id;
-        if !self.can_look_up() {
+        if !self.may_decide() {
             return Err(format!(
                 "{lookup} is not in the evidence, and only an approver on a live screen can fetch more"
             ));

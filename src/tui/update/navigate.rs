@@ -100,10 +100,7 @@ impl App {
         let is_events = self.front().page == Page::Pane(Pane::Events);
         match (link, &mut self.mode) {
             (Some(Link::Incident(id)), _) => self.select(id),
-            (_, Mode::Replay(player)) if is_events => {
-                player.due = None;
-                player.go_to(cursor.index);
-            }
+            (_, Mode::Replay(player)) if is_events => player.pause_at(cursor.index),
             _ => {}
         }
     }
@@ -154,6 +151,13 @@ impl App {
         self.pages.clear();
         self.focus(pane);
         self.arrange_incidents();
+        // Until now its cursor went to the most telling row. New data must not move it any more.
+        if self.is_live() && matches!(pane, Pane::Logs | Pane::Metrics | Pane::Trace) {
+            let (sheet, cursor, _) = self.front_sheet();
+            let cursor = cursor.moved_to(cursor.index, &sheet);
+            drop(sheet);
+            self.front_mut().cursor = cursor;
+        }
     }
 
     fn cycle_focus(&mut self, step: isize) {
@@ -226,17 +230,23 @@ impl App {
 
     fn next_source(&mut self) {
         let slots = content::sources_of(self, self.front());
-        let shown = slots.iter().position(|slot| Some(slot.id) == self.front().source);
+        let shown = content::chosen(&slots, self.front());
         match slots.len() {
             0 => self.complain("the logs, metrics and trace panes have sources to choose from"),
             1 => self.complain("this is the only source of its kind"),
-            all => self.front_mut().source = Some(slots[(shown.unwrap_or(0) + 1) % all].id),
+            all => self.front_mut().source = Some(slots[(shown + 1) % all].id),
         }
     }
 
     pub(super) fn on_mouse(&mut self, mouse: MouseEvent) {
         let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
         let pointer = Position::new(mouse.column, mouse.row);
+        let is_held = is_click || mouse.kind == MouseEventKind::Drag(MouseButton::Left);
+        if let Some(event) = view::event_at(self, pointer).filter(|_| is_held)
+            && let Mode::Replay(player) = &mut self.mode
+        {
+            return player.pause_at(event);
+        }
         let under = self.frame.windows.iter().find(|window| window.area.contains(pointer));
         let Some(window) = under.filter(|_| is_click || wheel(mouse) != 0) else { return };
         let tab = view::tab_at(window, pointer).filter(|_| is_click);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::backend::Update;
 use crate::incident::{Event, Incident, IncidentId, Intent, Outcome, Receipt, Record};
 use crate::tui::command::Act;
+use crate::tui::content::needs_a_person;
 use crate::tui::message::{Effect, Reply};
 use crate::tui::model::App;
 use crate::tui::moment::Moment;
@@ -95,13 +96,13 @@ impl App {
             let severity = incident.is_open().then(|| incident.severity());
             (severity.is_none(), severity, Reverse(incident.id))
         });
-        let first_open = sorted.first().filter(|first| first.is_open()).map(|first| first.id);
+        let live = sorted.iter().find(|one| one.is_open() || needs_a_person(one)).map(|one| one.id);
         if self.panes[0].page != Page::Pane(Pane::Incidents) {
             self.order.clear();
         }
         let listed = std::collections::BTreeSet::from_iter(self.order.iter().copied());
         self.order.extend(sorted.iter().map(|one| one.id).filter(|id| !listed.contains(id)));
-        self.current = self.current.or(first_open);
+        self.current = self.current.or(live);
     }
 
     pub(super) fn on_submitted(&mut self, intent: &Intent, result: Reply<Receipt>) {

@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 
-const STAND_INS: [(&str, char); 18] = [
+const STAND_INS: [(&str, char); 19] = [
     ("╭╮╰╯├┏┓┗┛", '+'),
     ("─╌", '-'),
     ("━", '='),
@@ -13,6 +13,7 @@ const STAND_INS: [(&str, char); 18] = [
     ("▃▄", 'o'),
     ("▅▆", 'O'),
     ("▇█■", '#'),
+    ("▓", 'X'),
     ("›▸→", '>'),
     ("▾↓", 'v'),
     ("↑▲Δ", '^'),

@@ -22,17 +22,34 @@ pub fn lines(app: &App, width: usize) -> Vec<Line> {
     let Some(incident) = app.incident() else {
         return vec![first, line(Tone::Faint, "No open incident")];
     };
-    let metrics = app.shelf.of_kind(EvidenceKind::Metrics, &incident.service);
-    let figures = line(Tone::Text, metrics.first().map_or("", |slot| &slot.content.headline));
-    let third = match (&app.stale, layout::is_too_small(app.area)) {
-        (Some((_, why)), _) => line(Tone::Bad, why),
-        (_, true) => line(
+    let (what, when, call) =
+        (subject(incident), span(app, incident), call_to_action(app, incident));
+    if !layout::is_compact(app.area) {
+        return vec![first, what.spread(when.space(2).join(call), width)];
+    }
+    let warning = match &app.stale {
+        _ if !app.is_live() => Line::default(),
+        Some((_, why)) => line(Tone::Bad, why),
+        None if layout::is_too_small(app.area) => line(
             Tone::Warn,
             format!("Too small to approve: {}x{} is the least", layout::LEAST.0, layout::LEAST.1),
         ),
-        _ => figures.spread(span(app, incident), width),
+        None => {
+            let figures = figures(app, incident, width.saturating_sub(call.width() + 1));
+            return vec![first, what.spread(when, width), figures.spread(call, width)];
+        }
     };
-    vec![first, subject(app, incident, width), third]
+    vec![first, what.spread(call, width), warning]
+}
+
+/// As many whole figures of the metrics' headline as fit.
+fn figures(app: &App, incident: &Incident, width: usize) -> Line {
+    let metrics = app.shelf.of_kind(EvidenceKind::Metrics, &incident.service);
+    let headline = metrics.first().map_or("", |slot| &slot.content.headline);
+    let ends = headline.rmatch_indices("   ").map(|(end, _)| end);
+    let mut choices =
+        [headline.len()].into_iter().chain(ends).map(|end| line(Tone::Text, &headline[..end]));
+    choices.find(|figures| figures.width() <= width).unwrap_or_default()
 }
 
 fn badge(tone: Tone, text: impl std::fmt::Display) -> Line {
@@ -59,7 +76,10 @@ fn live(app: &App, width: usize) -> Line {
         if !status.environment.is_empty() {
             left = left.join(badge(Tone::Badge, status.environment.to_uppercase()));
         }
-        left = left.join(people(status));
+        left = left.join(match &app.stale {
+            Some((_, why)) if !layout::is_compact(app.area) => line(Tone::Bad, why),
+            _ => people(status),
+        });
         if status.suggest_only {
             right = badge(Tone::Attention, "SUGGEST ONLY").join(right);
         }
@@ -133,7 +153,7 @@ fn replay(app: &App, player: &Player, width: usize) -> Line {
     )
 }
 
-fn subject(app: &App, incident: &Incident, width: usize) -> Line {
+fn subject(incident: &Incident) -> Line {
     let severity = incident.severity();
     let title = incident.title();
     let service = if title.contains(incident.service.as_str()) {
@@ -141,16 +161,11 @@ fn subject(app: &App, incident: &Incident, width: usize) -> Line {
     } else {
         format!("{}: ", incident.service)
     };
-    let what = line(Tone::Strong, incident.id)
+    line(Tone::Strong, incident.id)
         .space(1)
         .put(severity_tone(severity), severity.priority())
         .space(1)
-        .put(Tone::Strong, service + &title);
-    let mut right = call_to_action(app, incident);
-    if !layout::is_compact(app.area) {
-        right = span(app, incident).space(2).join(right);
-    }
-    what.spread(right, width)
+        .put(Tone::Strong, service + &title)
 }
 
 /// Since when, and whose it is.
@@ -179,21 +194,28 @@ fn span(app: &App, incident: &Incident) -> Line {
 
 fn call_to_action(app: &App, incident: &Incident) -> Line {
     let pending = incident.actions.iter().find(|action| action.state == ActionState::Pending);
-    let elsewhere = app.waiting().filter(|id| *id != incident.id).count();
-    let others = match elsewhere {
-        0 => Line::default(),
-        more => Line::default()
-            .space(1)
-            .put(Tone::Attention, format!(" {more} elsewhere: {} ", app.key(Show::Waiting))),
-    };
     let (tone, word) = phase(incident);
-    let own = match (incident.phase(), pending) {
+    let decision = pending.filter(|_| app.is_live()).map(|action| {
+        let review = app.key(Act::Review);
+        line(Tone::Attention, format!(" #{} needs a decision: press {review} ", action.number))
+    });
+    let own = match (incident.phase(), decision) {
         (Phase::OutcomeUnknown, _) => line(Tone::Alarm, format!(" {word} ")),
-        (Phase::Decide, Some(action)) if app.is_live() => line(
-            Tone::Attention,
-            format!(" #{} needs a decision: press {} ", action.number, app.key(Act::Review)),
-        ),
-        _ => line(tone, word.to_uppercase()),
+        (Phase::Decide, Some(decision)) => decision,
+        (_, Some(decision)) => line(tone, word.to_uppercase()).space(2).join(decision),
+        (_, None) => line(tone, word.to_uppercase()),
     };
-    own.join(others)
+    own.join(elsewhere(app, incident))
+}
+
+/// The other incidents that wait for a person, or else those that are open.
+fn elsewhere(app: &App, shown: &Incident) -> Line {
+    let waiting = app.waiting().filter(|id| *id != shown.id).count();
+    let open = app.board.incidents.values().filter(|one| one.is_open() && one.id != shown.id);
+    let gap = Line::default().space(1);
+    match (waiting, open.count()) {
+        (0, 0) => Line::default(),
+        (0, open) => gap.space(1).put(Tone::Bad, format!("{open} open elsewhere")),
+        _ => gap.put(Tone::Attention, format!(" {waiting} elsewhere: {} ", app.key(Show::Waiting))),
+    }
 }

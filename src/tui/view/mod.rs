@@ -11,6 +11,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
+pub use self::scrubber::event_at;
 pub use self::window::tab_at;
 use super::dialog::Panel;
 use super::layout;
@@ -83,9 +84,15 @@ impl Canvas<'_> {
         }
     }
 
+    /// A badge keeps its own colours, since its text cannot be read on another background.
     fn highlight(&mut self, area: Rect) {
-        self.buffer
-            .set_style(area, self.theme.style(Tone::Selected).remove_modifier(Modifier::DIM));
+        let page = self.style(Tone::Text).bg;
+        let selected = self.theme.style(Tone::Selected).remove_modifier(Modifier::DIM);
+        for position in area.intersection(self.buffer.area).positions() {
+            if Some(self.buffer[position].bg) == page {
+                self.buffer[position].set_style(selected);
+            }
+        }
     }
 
     /// The border of what has the keys is heavy, so that colour is not the only sign.

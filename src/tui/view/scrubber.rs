@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use ratatui::layout::Position;
+
+use super::margins;
+use crate::tui::layout;
 use crate::tui::line::{Line, line};
 use crate::tui::model::App;
 use crate::tui::moment::{Mark, Moment};
@@ -20,7 +24,8 @@ struct Cell {
 
 /// The scrubber, its legend, and the present event at more length than the list has room for.
 pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 3] {
-    let (cells, here) = cells(player, width.saturating_sub(CLOCKS).max(1));
+    let (cells, places) = cells(player, width);
+    let here = places[player.position];
     let time = |index: usize| app.look.zone.time(player.moments[index].at);
     let track = cells.iter().enumerate().fold(
         line(Tone::Faint, time(0)).space(1),
@@ -50,23 +55,37 @@ pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 3] {
     [track.space(1).put(Tone::Faint, time(player.moments.len() - 1)), legend, event]
 }
 
-/// The cells, and the one that the position falls in.
-fn cells(player: &Player, width: usize) -> (Vec<Cell>, usize) {
+/// The event that the scrubber shows under the pointer, if that is on it.
+pub fn event_at(app: &App, pointer: Position) -> Option<usize> {
+    let area = margins(layout::regions(app.area, true).scrubber);
+    let player = app.player().filter(|_| area.contains(pointer) && pointer.y == area.y)?;
+    let cell = usize::from(pointer.x - area.x).saturating_sub(CLOCKS / 2);
+    cells(player, area.width.into()).1.iter().rposition(|place| *place <= cell)
+}
+
+/// The cells between the clocks, and for each event the cell that it falls in.
+fn cells(player: &Player, width: usize) -> (Vec<Cell>, Vec<usize>) {
+    let width = width.saturating_sub(CLOCKS).max(1);
     let waits = Vec::from_iter((0..).map_while(|index| player.wait_after(index)));
     let drawn = |wait: &Duration| (*wait).clamp(LEAST_STEP, LONGEST_WAIT);
     let whole: Duration = waits.iter().map(drawn).sum();
     let cell_at =
         |elapsed: Duration| (elapsed.div_duration_f64(whole) * (width - 1) as f64) as usize;
-    let (mut cells, mut here, mut elapsed) = (vec![Cell::default(); width], 0, Duration::ZERO);
+    let (mut cells, mut places) = (vec![Cell::default(); width], Vec::new());
+    let mut elapsed = Duration::ZERO;
     for (index, moment) in player.moments.iter().enumerate() {
         let start = cell_at(elapsed);
-        cells[start].mark = cells[start].mark.max(Some(moment.mark));
-        here = if index == player.position { start } else { here };
+        // A round of evidence is a dozen events, and gets one mark.
+        let is_repeat = moment.mark == Mark::Evidence
+            && index > 0
+            && player.moments[index - 1].mark == Mark::Evidence;
+        cells[start].mark = cells[start].mark.max((!is_repeat).then_some(moment.mark));
+        places.push(start);
         let Some(wait) = waits.get(index) else { break };
         elapsed += drawn(wait);
         if *wait > LONGEST_WAIT {
             cells[start..cell_at(elapsed)].iter_mut().for_each(|cell| cell.is_idle = true);
         }
     }
-    (cells, here)
+    (cells, places)
 }
