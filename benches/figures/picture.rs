@@ -1,6 +1,7 @@
 //! The README's picture: the demo's screen, cell by cell, as SVG.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,6 +12,8 @@ use crate::terminal::Terminal;
 
 const SIZE: (u16, u16) = (132, 38);
 const CELL: (u16, u16) = (9, 18);
+/// The columns of the first line that name whoever took the picture. They are left blank.
+const USER_NAME: Range<u16> = 17..64;
 
 pub fn print(binary: &Path) -> Result<()> {
     let home = Home::new(binary, "[tui]\ntheme = \"dark\"\ncolours = \"true\"\n")?;
@@ -34,8 +37,9 @@ fn svg(screen: &Screen) -> Result<String> {
         colour(page)
     );
     for row in 0..SIZE.1 {
+        let columns = (0..SIZE.0).filter(|x| row > 0 || !USER_NAME.contains(x));
         let cells =
-            Vec::from_iter((0..SIZE.0).filter_map(|x| Some((x * CELL.0, screen.cell(row, x)?))));
+            Vec::from_iter(columns.filter_map(|x| Some((x * CELL.0, screen.cell(row, x)?))));
         let y = row * CELL.1;
         for run in cells
             .chunk_by(|a, b| a.1.bgcolor() == b.1.bgcolor())
