@@ -73,7 +73,9 @@ impl SafeText {
 
 impl From<String> for SafeText {
     fn from(text: String) -> Self {
-        if !text.contains(is_hidden) {
+        // With no early exit, this runs on many bytes at once.
+        let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+        if is_plain || !text.contains(is_hidden) {
             return Self(text);
         }
         let mut shown = String::with_capacity(text.len() + 8);

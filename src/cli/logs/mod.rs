@@ -6,6 +6,7 @@ mod sorter;
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -18,7 +19,6 @@ use self::records::Records;
 use super::output::{self, UsageError};
 use super::{Global, reading};
 use crate::evidence::logs::{self, Filter, LogCompactor, LogOptions, LogSummary};
-
 use crate::sources::files;
 use crate::sources::input::{self, Input};
 use crate::text::Redactor;
@@ -81,7 +81,8 @@ pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
         return records.print(&ids, arguments.pattern);
     }
     read_all(&paths, &mut compactor, |compactor, _, input| compactor.read(input))?;
-    arguments.print(compactor.summary(), global.json)
+    // The process ends here, and freeing every count first would only keep the reader waiting.
+    arguments.print(ManuallyDrop::new(compactor).summary(), global.json)
 }
 
 impl Arguments {

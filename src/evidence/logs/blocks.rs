@@ -1,20 +1,12 @@
-//! Reads an input in blocks of whole lines, parses the blocks on every core, and hands their lines
-//! on in order. What is handed on does not depend on the number of threads.
+//! Reads an input in blocks of whole lines.
 
 use std::io::{self, Read};
-use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, sync_channel};
 
 use super::MAX_LINE_BYTES;
-use super::parse::Parser;
-use super::record::Record;
+use super::lanes::places;
 
 /// Small enough for a block and its records to stay in one core's cache.
-const BLOCK_BYTES: usize = 64 << 10;
-/// A block of very short lines is parsed in several goes.
-const RECORDS_AT_ONCE: usize = 2048;
-/// Records are counted on one thread at a time, so more threads than this would only wait.
-const MAX_THREADS: usize = 4;
+const BLOCK_BYTES: usize = 32 << 10;
 
 pub struct Blocks<R> {
     input: R,
@@ -49,8 +41,13 @@ impl<R: Read> Blocks<R> {
         &self.carry
     }
 
+    /// Whether the input has no more to give.
+    pub fn is_read(&self) -> bool {
+        self.is_finished
+    }
+
     /// Leaves the block empty at the end of the input.
-    fn fill(&mut self, block: &mut Vec<u8>) {
+    pub fn fill(&mut self, block: &mut Vec<u8>) {
         block.clear();
         block.shrink_to(4 * BLOCK_BYTES);
         block.append(&mut self.carry);
@@ -98,78 +95,14 @@ impl<R: Read> Blocks<R> {
 }
 
 /// The lines of a text, without their newlines.
-pub fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let length = memchr::memchr(b'\n', text).unwrap_or(text.len());
-        let line = (!text.is_empty()).then(|| &text[..length]);
-        text = text.get(length + 1..).unwrap_or_default();
-        line
-    })
-}
-
-/// Gives `take` every line of the input, parsed, in order.
-pub fn parse_all<R, F>(blocks: &mut Blocks<R>, parser: &Parser, take: F)
-where
-    R: Read + Send,
-    F: FnMut(&mut Record, &mut Parser) + Send,
-{
-    let threads =
-        if blocks.is_finished { 1 } else { rayon::current_num_threads().min(MAX_THREADS) };
-    // `take` travels from each block's thread to the next block's, like a baton.
-    let (start, first_turn) = sync_channel(1);
-    _ = start.send(take);
-    let shared = Mutex::new((blocks, first_turn));
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(|| work(&shared, parser.clone()));
-        }
-        work(&shared, parser.clone());
-    });
-}
-
-fn work<R, F>(shared: &Mutex<(&mut Blocks<R>, Receiver<F>)>, mut parser: Parser) -> Option<()>
-where
-    R: Read,
-    F: FnMut(&mut Record, &mut Parser),
-{
-    let (mut block, mut records) = (Vec::new(), Vec::new());
-    loop {
-        let (pass_on, next_turn) = sync_channel(1);
-        let turn = {
-            let (blocks, last_turn) = &mut *shared.lock().ok()?;
-            blocks.fill(&mut block);
-            if block.is_empty() {
-                return Some(());
-            }
-            std::mem::replace(last_turn, next_turn)
-        };
-        let mut lines = lines(&block);
-        let mut parsed = parse_some(&mut lines, &mut parser, &mut records);
-        let mut take = turn.recv().ok()?;
-        while parsed > 0 {
-            records[..parsed].iter_mut().for_each(|record| take(record, &mut parser));
-            parsed = parse_some(&mut lines, &mut parser, &mut records);
-        }
-        _ = pass_on.send(take);
-        records
-            .iter_mut()
-            .filter(|record| record.text.capacity() > BLOCK_BYTES)
-            .for_each(Record::clear);
-    }
-}
-
-fn parse_some<'a>(
-    lines: &mut impl Iterator<Item = &'a [u8]>,
-    parser: &mut Parser,
-    records: &mut Vec<Record>,
-) -> usize {
-    let mut parsed = 0;
-    for line in lines.take(RECORDS_AT_ONCE) {
-        if parsed == records.len() {
-            records.push(Record::default());
-        }
-        parser.parse(&mut records[parsed], line);
-        parsed += 1;
-    }
-    parsed
+#[inline(always)]
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut newlines, mut start) = (places(text, |lanes| lanes.is(b'\n')), 0);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let end = newlines.next().or((start < text.len()).then_some(text.len()))?;
+            text.get(std::mem::replace(&mut start, end + 1)..end)
+        },
+    )
 }

@@ -6,11 +6,11 @@ use std::io::{self, Read};
 use jiff::Timestamp;
 
 use super::assemble::Assembler;
-use super::blocks::{self, Blocks, lines};
+use super::blocks::{Blocks, lines};
 use super::intake::{Arrivals, Intake, MAX_TIMELINE_STEPS, Visitor};
 use super::parse::Parser;
-use super::record::{LogRecord, Nanos, Record};
-use super::{LogEntry, LogOptions, LogSummary, MAX_LINE_BYTES, conclude};
+use super::record::{Boxed, LogRecord};
+use super::{LogEntry, LogOptions, LogSummary, MAX_LINE_BYTES, conclude, relay};
 use crate::text::{SafeText, human};
 
 /// How much of an input's start its headers are learned from.
@@ -26,20 +26,12 @@ pub struct LogCompactor {
     entries: Option<Entries>,
 }
 
-/// One input's lines on their way to becoming records.
-#[derive(Clone, Default)]
-struct Sequence {
-    assembler: Assembler,
-    lines: u64,
-    latest_time: Option<Nanos>,
-}
-
 /// An input that arrives in pieces. Its start is held until there is enough to learn from.
 #[derive(Clone, Default)]
 struct Growing {
     held: Vec<u8>,
     parser: Option<Parser>,
-    sequence: Sequence,
+    assembler: Assembler,
 }
 
 /// The entries from back ends, likewise.
@@ -48,8 +40,8 @@ struct Entries {
     held: Vec<HeldEntry>,
     held_bytes: usize,
     parser: Option<Parser>,
-    sequence: Sequence,
-    scratch: Record,
+    assembler: Assembler,
+    scratch: Boxed,
 }
 
 #[derive(Clone)]
@@ -57,15 +49,6 @@ struct HeldEntry {
     time: Option<Timestamp>,
     line: String,
     labels: Vec<(String, String)>,
-}
-
-impl Sequence {
-    fn take(&mut self, line: &mut Record, parser: &mut Parser, arrivals: &mut Arrivals<'_, '_>) {
-        self.lines += 1;
-        self.latest_time = line.parts.time.or(self.latest_time);
-        (line.parts.line, line.parts.position) = (self.lines, self.latest_time);
-        self.assembler.push(line, parser, arrivals);
-    }
 }
 
 impl LogCompactor {
@@ -196,13 +179,11 @@ impl LogCompactor {
     ) -> io::Result<()> {
         let mut blocks = Blocks::new(input);
         let mut parser = self.learn(lines(blocks.sample(SAMPLE_BYTES)));
-        let mut sequence = Sequence::default();
+        let mut assembler = Assembler::default();
         let mut arrivals = Arrivals { intake: &mut self.intake, visitor };
-        blocks::parse_all(&mut blocks, &parser, |line, parser| {
-            sequence.take(line, parser, &mut arrivals)
-        });
-        sequence.assembler.finish(&mut parser, &mut arrivals);
-        self.lines += sequence.lines;
+        relay::run(&mut blocks, &parser, &mut assembler, &mut arrivals);
+        assembler.finish(&mut parser, &mut arrivals);
+        self.lines += assembler.lines;
         self.long_lines += blocks.long_lines;
         blocks.error.map_or(Ok(()), Err)
     }
@@ -218,13 +199,13 @@ impl LogCompactor {
     }
 
     fn take_held_lines(&mut self, growing: &mut Growing, bytes: usize) {
-        let Growing { held, parser, sequence } = growing;
+        let Growing { held, parser, assembler } = growing;
         let parser =
             parser.get_or_insert_with(|| self.learn(lines(&held[..held.len().min(SAMPLE_BYTES)])));
-        let mut record = Record::default();
+        let mut record = Boxed::default();
         for line in lines(&held[..bytes]) {
             parser.parse(&mut record, line);
-            sequence.take(&mut record, parser, &mut self.arrivals());
+            assembler.push(&mut record, parser, &mut self.arrivals());
             self.lines += 1;
         }
         held.drain(..bytes);
@@ -245,7 +226,7 @@ impl LogCompactor {
     fn take_entry(&mut self, entries: &mut Entries, entry: LogEntry<'_>) {
         let Some(parser) = &mut entries.parser else { return };
         parser.parse_entry(&mut entries.scratch, entry);
-        entries.sequence.take(&mut entries.scratch, parser, &mut self.arrivals());
+        entries.assembler.push(&mut entries.scratch, parser, &mut self.arrivals());
         self.lines += 1;
     }
 
@@ -255,14 +236,14 @@ impl LogCompactor {
         for (_, mut growing) in std::mem::take(&mut self.growing) {
             let bytes = growing.held.len();
             self.take_held_lines(&mut growing, bytes);
-            open.extend(growing.parser.map(|parser| (parser, growing.sequence)));
+            open.extend(growing.parser.map(|parser| (parser, growing.assembler)));
         }
         if let Some(mut entries) = self.entries.take() {
             self.take_held_entries(&mut entries);
-            open.extend(entries.parser.map(|parser| (parser, entries.sequence)));
+            open.extend(entries.parser.map(|parser| (parser, entries.assembler)));
         }
-        for (mut parser, mut sequence) in open {
-            sequence.assembler.finish(&mut parser, &mut self.arrivals());
+        for (mut parser, mut assembler) in open {
+            assembler.finish(&mut parser, &mut self.arrivals());
         }
         self
     }

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use rayon::prelude::*;
 
 use super::count::{Counts, Shape};
+use super::group::items::Item;
 use super::group::{self, Group};
 use super::record::{Nanos, Record, nanos, timestamp};
 use super::template::{PLACEHOLDER, Template, Values};
@@ -24,6 +25,8 @@ const MISSED_RECORDS: f64 = 5.0;
 
 struct Context<'a> {
     shapes: &'a [Shape],
+    /// Each shape's own items.
+    items: &'a [Vec<Item>],
     redactor: &'a Redactor,
     common: &'a BTreeMap<SafeText, SafeText>,
     span: Option<(Nanos, Nanos)>,
@@ -46,9 +49,12 @@ pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>)
         .map(|((first, last), onset)| {
             last.saturating_sub(onset).max(0) as f64 / onset.abs_diff(first) as f64
         });
-    let context = Context { shapes, redactor, common: &common, span, length_ratio };
+    let groups = counts.groups();
+    let items = &Vec::from_iter(groups.iter().map(|group| group.items.clone()));
+    let context = Context { shapes, items, redactor, common: &common, span, length_ratio };
 
-    let mut groups = group::merge(counts.groups());
+    // The redactor compiles its patterns when it is first used.
+    let (mut groups, _) = rayon::join(|| group::merge(groups), || redactor.redact_field("a", "a"));
     groups.iter_mut().for_each(|group| group.shapes.sort_unstable());
     groups.sort_by_cached_key(|group| {
         let first = span_of(context.members(group)).map(|(first, _)| first);
@@ -71,8 +77,7 @@ pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>)
 }
 
 fn span_of<'a>(shapes: impl Iterator<Item = &'a Shape>) -> Option<(Nanos, Nanos)> {
-    let spans =
-        shapes.filter_map(|shape| shape.times.as_ref()).map(|times| (times.first, times.last));
+    let spans = shapes.filter_map(|shape| shape.times.span());
     spans.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
 }
 
@@ -83,7 +88,7 @@ impl Context<'_> {
 
     fn pattern(&self, group: &Group) -> LogPattern {
         let example = &self.shapes[group.shapes[0]].example;
-        let template = Template::of(group, self.shapes);
+        let template = Template::of(group, self.shapes, self.items);
         let span = span_of(self.members(group));
         let count = self.members(group).map(|shape| shape.count).sum();
         let before = self.members(group).map(|shape| shape.baseline_count).sum();
@@ -120,8 +125,7 @@ impl Context<'_> {
 
     fn buckets(&self, group: &Group, (start, end): (Nanos, Nanos)) -> Vec<u64> {
         let mut buckets = vec![0; BUCKETS];
-        let histograms = self.members(group).filter_map(|shape| shape.times.as_ref());
-        histograms.for_each(|times| times.spread(start, end, &mut buckets));
+        self.members(group).for_each(|shape| shape.times.spread(start, end, &mut buckets));
         buckets
     }
 
@@ -193,9 +197,8 @@ impl Context<'_> {
                 .fields
                 .iter()
                 .map(|field| (example.get(field.name.span), example.get(field.value.span)));
-            for (name, tally) in &shape.fields {
-                let in_example =
-                    own.clone().find(|(own, _)| *own == &**name).map(|(_, value)| value);
+            for (name, tally) in shape.variables.fields() {
+                let in_example = own.clone().find(|(own, _)| *own == name).map(|(_, value)| value);
                 fields.entry(name).or_default().add_tally(shape, Some(tally), in_example);
             }
             for (name, value) in own.by_ref().filter(|_| !shape.is_tallied) {

@@ -1,12 +1,10 @@
-//! Decides which records are kept, and counts them.
-
-use jiff::Timestamp;
+//! Counts the records that are kept, and shows them to a timeline or a visitor.
 
 use super::assemble::Sink;
-use super::count::Counts;
-use super::record::{LogRecord, Nanos, Record, nanos, timestamp};
+use super::count::{Counts, Regulars};
+use super::record::{Boxed, LogRecord, Nanos, Record, timestamp};
+use super::selection::Selection;
 use super::{LogOptions, TimelineStep};
-use crate::evidence::traces::TraceId;
 use crate::text::SafeText;
 
 pub const MAX_TIMELINE_STEPS: usize = 2000;
@@ -15,12 +13,10 @@ const MAX_STEP_BYTES: usize = 4096;
 #[derive(Clone)]
 pub struct Intake {
     pub options: LogOptions,
+    pub selection: Selection,
     pub counts: Counts,
     /// Each step with the time that places it.
     timeline: Vec<(Option<Nanos>, TimelineStep)>,
-    trace_id: Option<TraceId>,
-    range: std::ops::RangeInclusive<Nanos>,
-    onset: Nanos,
 }
 
 /// Sees each record that is kept.
@@ -34,15 +30,8 @@ pub struct Arrivals<'a, 'v> {
 
 impl Intake {
     pub fn new(options: LogOptions) -> Self {
-        let bound = |time: Option<Timestamp>, default| time.map_or(default, nanos);
-        Self {
-            counts: Counts::default(),
-            timeline: Vec::new(),
-            trace_id: options.trace_id.as_deref().map(TraceId::parse),
-            range: bound(options.since, Nanos::MIN)..=bound(options.until, Nanos::MAX),
-            onset: bound(options.onset, Nanos::MIN),
-            options,
-        }
+        let selection = Selection::new(&options);
+        Self { options, selection, counts: Counts::default(), timeline: Vec::new() }
     }
 
     /// The trace's records in order, with the slowest gap marked.
@@ -64,17 +53,6 @@ impl Intake {
         steps
     }
 
-    fn keeps(&self, record: &Record) -> bool {
-        record.parts.position.is_none_or(|time| self.range.contains(&time))
-            && self.options.filter.as_ref().is_none_or(|filter| filter.matches(record))
-            && self.trace_id.as_ref().is_none_or(|wanted| {
-                match record.optional(record.parts.trace_id) {
-                    Some(own) => TraceId::parse(&own) == *wanted,
-                    None => record.string(record.parts.raw).contains(wanted.as_str()),
-                }
-            })
-    }
-
     fn add_step(&mut self, record: &Record) {
         let safe = |text: &str| {
             SafeText::from(self.options.redactor.redact(text).as_ref()).cut(MAX_STEP_BYTES)
@@ -91,30 +69,40 @@ impl Intake {
     }
 }
 
-impl Sink for Arrivals<'_, '_> {
-    fn accept(&mut self, record: &mut Record) {
-        let intake = &mut *self.intake;
-        record.parts.position = record.parts.time.or(record.parts.position);
-        if !intake.keeps(record) {
-            return;
+impl Arrivals<'_, '_> {
+    /// Counts a kept record. Unless every record has to be seen, it may become one of the regulars.
+    pub fn add_beside(&mut self, regulars: &mut Regulars, record: &mut Record) {
+        if self.visitor.is_none() && self.intake.options.trace_id.is_none() {
+            regulars.add_or_leave(record, &mut self.intake.counts);
+        } else {
+            self.add(record);
         }
-        let position = record.parts.position;
-        let shape =
-            intake.counts.add(record, position, position.is_some_and(|time| time < intake.onset));
-        if intake.trace_id.is_some() && intake.timeline.len() < MAX_TIMELINE_STEPS {
+    }
+
+    fn add(&mut self, record: &mut Record) {
+        let intake = &mut *self.intake;
+        let shape = intake.counts.shape_of(record);
+        intake.counts.add_to(shape, record);
+        if intake.options.trace_id.is_some() && intake.timeline.len() < MAX_TIMELINE_STEPS {
             intake.add_step(record);
         }
         if let Some(visitor) = &mut self.visitor {
-            let (time, position) =
-                (record.parts.time.and_then(timestamp), position.and_then(timestamp));
             visitor(&LogRecord {
-                time,
-                position,
+                time: record.parts.time.and_then(timestamp),
+                position: record.parts.position.and_then(timestamp),
                 level: record.parts.level,
                 line: record.parts.line,
                 shape,
                 record,
             });
+        }
+    }
+}
+
+impl Sink for Arrivals<'_, '_> {
+    fn accept(&mut self, record: &mut Boxed) {
+        if self.intake.selection.keeps(record) {
+            self.add(record);
         }
     }
 }

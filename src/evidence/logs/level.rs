@@ -13,6 +13,39 @@ pub enum Level {
     Fatal,
 }
 
+/// Each by its `ends` and its length, at its `usual_place`.
+const USUAL_NAMES: [(u64, usize, Level); 8] = {
+    let names: [(&[u8], Level); 4] = [
+        (b"debug", Level::Debug),
+        (b"info", Level::Info),
+        (b"warn", Level::Warn),
+        (b"error", Level::Error),
+    ];
+    let mut table = [(0, 0, Level::Info); 8];
+    let mut index = 0;
+    while index < names.len() {
+        let (name, level) = names[index];
+        if let Some(ends) = ends(name) {
+            table[usual_place(name)] = (ends, name.len(), level);
+        }
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
+const fn usual_place(name: &[u8]) -> usize {
+    if let [first, ..] = name { *first as usize % 8 } else { 0 }
+}
+
+/// The first and the last four letters of a name, in lower case.
+#[inline(always)]
+const fn ends(name: &[u8]) -> Option<u64> {
+    let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) else { return None };
+    let letters = (u32::from_le_bytes(*first) as u64) << 32 | u32::from_le_bytes(*last) as u64;
+    Some(letters | u64::from_le_bytes([0x20; 8]))
+}
+
 impl Level {
     /// Three capitals for a column: `ERR`.
     pub fn short(self) -> &'static str {
@@ -20,11 +53,12 @@ impl Level {
     }
 
     /// A level's name in any case.
-    #[inline]
+    #[inline(always)]
     pub(super) fn from_name(name: &[u8]) -> Option<Self> {
-        match name {
-            b"INFO" | b"info" => Some(Self::Info),
-            b"DEBUG" | b"debug" => Some(Self::Debug),
+        // Which level comes next cannot be predicted, so the usual names are found with no branch.
+        let usual = USUAL_NAMES[usual_place(name)];
+        match ends(name) {
+            Some(ends) if (ends, name.len()) == (usual.0, usual.1) => Some(usual.2),
             _ => Self::from_rarer_name(name),
         }
     }

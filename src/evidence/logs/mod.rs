@@ -1,22 +1,27 @@
 //! Folds logs of any format into patterns.
 //!
-//! `blocks` reads lines and `parse` takes each apart, on every core. Then, in order, `assemble`
-//! joins lines into records, and `intake` filters them and has `count` count them by `shape`. For
-//! a summary, `group` merges shapes into patterns and `conclude` writes those out.
+//! `blocks` reads lines, `parse` takes each apart, and `assemble` joins them into records. Those that
+//! `selection` keeps go to `intake`, which has `count` count them by `shape`; `relay` runs all that
+//! on every core. For a summary, `group` merges shapes into patterns and `conclude` writes those out.
 
 mod assemble;
 mod blocks;
 mod budget;
 mod compactor;
 mod conclude;
+mod continuation;
 mod count;
 mod filter;
 mod group;
+mod hash;
 mod intake;
+mod lanes;
 mod level;
 mod options;
 mod parse;
 mod record;
+mod relay;
+mod selection;
 mod shape;
 mod stack;
 mod summary;

@@ -1,21 +1,28 @@
 //! One record taken apart. Records are reused from line to line, so parsing allocates nothing.
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
-use foldhash::fast::FixedState;
 use jiff::Timestamp;
 
 use super::Level;
 use super::filter::Subject;
+use super::hash::hash_in;
+use super::lanes::{LANES, packed};
 
-/// A buffer that a long line made larger than this is given back.
-const RETAINED_BYTES: usize = 2048;
+const RETAINED_BYTES: usize = 4096;
+const MAX_SPARES: usize = 2048;
 const MAX_FIELDS: usize = 96;
 
 /// Nanoseconds since 1970.
 pub type Nanos = i64;
+
+/// A record that is quick to hand from one step to the next.
+pub type Boxed = Box<Record>;
+
+/// Records that are done with, kept for their buffers unless a long line made those large.
+#[derive(Default)]
+pub struct Spares(Vec<Boxed>);
 
 /// A part of a record's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,6 +44,14 @@ pub struct Field {
     pub value: Value,
     /// Whether it was a column of a text header, which names none of its columns.
     pub from_header: bool,
+}
+
+/// What guardian calls a column of a text header, in a form that is quick to add to a record.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ColumnName {
+    padded: [u8; LANES],
+    length: u8,
+    hash: u32,
 }
 
 /// What a line says about where it belongs.
@@ -79,6 +94,7 @@ pub struct Parts {
     pub time: Option<Nanos>,
     /// Its own time or, without one, the last time before it in its input.
     pub position: Option<Nanos>,
+    pub in_baseline: bool,
     pub level: Option<Level>,
     pub raw: Span,
     /// What a container runtime wrapped.
@@ -93,15 +109,8 @@ pub struct Parts {
     pub source: Span,
     pub trace_id: Span,
     pub service: Span,
-    /// The hash of the level and of the headline without its values.
+    /// The hash of the level and of the headline without its values. Zero until it is needed.
     pub shape: u64,
-}
-
-#[inline(always)]
-pub fn hash(seed: u64, bytes: &[u8]) -> u64 {
-    let mut hasher = FixedState::with_seed(seed).build_hasher();
-    hasher.write(bytes);
-    hasher.finish()
 }
 
 pub fn timestamp(time: Nanos) -> Option<Timestamp> {
@@ -125,6 +134,10 @@ impl Span {
         self.start == self.end
     }
 
+    pub fn holds(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
     /// Its first bytes.
     pub fn take(self, length: usize) -> Self {
         Self { start: self.start, end: self.start + length as u32 }
@@ -132,19 +145,27 @@ impl Span {
 }
 
 impl Value {
-    #[inline]
-    pub fn new(span: Span, bytes: &[u8]) -> Self {
-        Self { span, hash: hash(0, bytes) as u32 }
+    /// A part of a record's text.
+    #[inline(always)]
+    pub fn of(text: &[u8], range: Range<usize>) -> Self {
+        Self { span: Span::new(range.clone()), hash: hash_in(0, text, range) as u32 }
+    }
+}
+
+impl ColumnName {
+    #[inline(always)]
+    pub fn new(name: &'static str) -> Self {
+        let padded = packed(name.as_bytes(), 0..name.len()).to_le_bytes();
+        let length = name.len().min(LANES);
+        Self { padded, length: length as u8, hash: Value::of(&padded, 0..length).hash }
     }
 }
 
 impl Record {
     #[inline]
     pub fn clear(&mut self) {
-        for buffer in [&mut self.text, &mut self.tail] {
-            buffer.clear();
-            buffer.shrink_to(RETAINED_BYTES);
-        }
+        self.text.clear();
+        self.tail.clear();
         self.fields.clear();
         self.values.clear();
         self.parts = Parts::default();
@@ -163,13 +184,20 @@ impl Record {
         (!span.is_empty()).then(|| self.string(span))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, bytes: &[u8]) -> Span {
         self.compose(|text| text.extend_from_slice(bytes))
     }
 
+    /// Stores a whole line, and room after it so that searches need no special case for its end.
+    #[inline(always)]
+    pub fn store_line(&mut self, line: &[u8]) {
+        self.parts.raw = self.store(line);
+        self.text.extend_from_slice(&[0; LANES]);
+    }
+
     /// The span of whatever `write` adds to the text.
-    #[inline]
+    #[inline(always)]
     pub fn compose(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Span {
         let start = self.text.len();
         write(&mut self.text);
@@ -189,19 +217,24 @@ impl Record {
     #[inline(always)]
     pub fn add_field(&mut self, name: Value, value: Span, from_header: bool) {
         if self.fields.len() < MAX_FIELDS {
-            let value = Value::new(value, self.get(value));
+            let value = Value::of(&self.text, value.range());
             self.fields.push(Field { name, value, from_header });
         }
     }
 
-    #[inline]
-    pub fn add_column(&mut self, name: &str, value: Span) {
-        let name = Value::new(self.store(name.as_bytes()), name.as_bytes());
-        self.add_field(name, value, true);
+    #[inline(always)]
+    pub fn add_column(&mut self, name: &'static str, value: Span) {
+        self.add_named_column(&ColumnName::new(name), value);
+    }
+
+    #[inline(always)]
+    pub fn add_named_column(&mut self, name: &ColumnName, value: Span) {
+        let span = self.store(&name.padded).take(name.length.into());
+        self.add_field(Value { span, hash: name.hash }, value, true);
     }
 
     pub fn enter_stream(&mut self, name: Span) {
-        self.parts.stream = hash(self.parts.stream, self.get(name));
+        self.parts.stream = hash_in(self.parts.stream, &self.text, name.range());
     }
 
     /// The message with its continuation lines.
@@ -211,6 +244,22 @@ impl Record {
             (_, tail) if tail.is_empty() => message,
             (true, tail) => tail.trim_start_matches('\n').to_owned().into(),
             (false, tail) => format!("{message}{tail}").into(),
+        }
+    }
+}
+
+impl Spares {
+    /// It may hold an earlier line.
+    #[inline(always)]
+    pub fn take(&mut self) -> Boxed {
+        self.0.pop().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn give(&mut self, record: Boxed) {
+        let is_small = record.text.capacity() + record.tail.capacity() <= RETAINED_BYTES;
+        if is_small && self.0.len() < MAX_SPARES {
+            self.0.push(record);
         }
     }
 }
@@ -227,7 +276,7 @@ impl Subject for Record {
     fn texts(&self) -> impl Iterator<Item = &[u8]> {
         let raw = self.parts.raw;
         let decoded = self.fields.iter().map(|field| field.value.span).chain([self.parts.message]);
-        let decoded = decoded.filter(move |span| span.start < raw.start || span.end > raw.end);
+        let decoded = decoded.filter(move |span| !raw.holds(*span));
         [raw].into_iter().chain(decoded).map(|span| self.get(span)).chain([&*self.tail])
     }
 

@@ -2,153 +2,249 @@
 //! follows `=`. The rest is its shape. This runs for every line; `group` does the subtler work
 //! once for each shape.
 
+use std::ops::Range;
+
 use super::group::lexicon;
-use super::parse::scan::{quoted_length, run, until_in};
-use super::record::{Record, Span, Value, hash};
+use super::hash::{hash_in, mix};
+use super::lanes::{Lanes, Marks, first_in, run_in};
+use super::parse::scan::{closing_quote, run};
+use super::record::{Record, Value};
 
 /// Past either of these, the rest of a headline is one value.
 const MAX_VALUES: usize = 40;
 const MAX_CONSTANT_BYTES: usize = 600;
 
-/// Its tests have no branches, so that `until` can make them on many bytes at once.
+const WORD: u8 = 1;
+/// Ends a path, or a value after `=`.
+const STOP: u8 = 2;
+const CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < classes.len() {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'-'..=b'9' | b'#'..=b'%' => WORD,
+            b'+' | b'@' | b'\\' | b'_' | b'~' => WORD,
+            0..=b' ' | b'"' | b'\'' | b'`' | b',' | b';' | b'|' => STOP,
+            b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => STOP,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
 #[inline(always)]
 pub fn is_word_byte(byte: u8) -> bool {
-    within(byte | 0x20, b'a', b'z')
-        | within(byte, b'-', b'9')
-        | within(byte, b'#', b'%')
-        | (byte == b'+')
-        | (byte == b'@')
-        | (byte == b'\\')
-        | (byte == b'_')
-        | (byte == b'~')
+    CLASSES[usize::from(byte)] == WORD
 }
 
-/// Ends a path, or a value after `=`.
 #[inline(always)]
 fn is_stop(byte: u8) -> bool {
-    (byte <= b' ')
-        | within(byte, b'\'', b')')
-        | within(byte, b';', b'<')
-        | within(byte, b'{', b'}')
-        | (byte == b'"')
-        | (byte == b',')
-        | (byte == b'>')
-        | (byte == b'[')
-        | (byte == b']')
-        | (byte == b'`')
+    CLASSES[usize::from(byte)] == STOP
 }
 
+/// The end of the run of bytes that pass the test. Letters, digits and `-./` pass without it.
 #[inline(always)]
-fn within(byte: u8, first: u8, last: u8) -> bool {
-    byte.wrapping_sub(first) <= last - first
+pub fn run_of(text: &[u8], mut range: Range<usize>, test: impl Fn(u8) -> bool) -> usize {
+    loop {
+        let end = run_in(text, range.clone(), |lanes| lanes.letters() | lanes.within(b'-', b'9'));
+        if end == range.end || !test(text[end]) {
+            return end;
+        }
+        range.start = end + 1;
+    }
 }
+
+/// A digit, dot, slash, `=` or `@`: without one, a word is not plainly a value.
+#[inline(always)]
+fn signs(lanes: Lanes) -> Marks {
+    lanes.within(b'.', b'9') | lanes.is(b'=') | lanes.is(b'@') | lanes.is(b'\\')
+}
+
+/// A headline within its record's text. Searches may look past its end, which makes them quicker.
+#[derive(Clone, Copy)]
+struct Headline<'a> {
+    text: &'a [u8],
+    start: usize,
+    end: usize,
+}
+
+/// A value or, where there is none, the place to look on from.
+type Found = Result<Range<usize>, usize>;
 
 /// Sets the record's values and shape from its headline.
+#[inline(always)]
 pub fn find(record: &mut Record) {
-    let Record { text, values, parts, .. } = record;
-    values.clear();
-    let (offset, headline) = (parts.headline.range().start, &text[parts.headline.range()]);
+    let headline = record.parts.headline.range();
+    record.parts.shape = take_apart(&record.text, headline, seed(record), &mut record.values);
+}
 
-    // `settled` is the end of the last value.
-    let (mut at, mut settled, mut count, mut room) = (0, 0, 0, MAX_CONSTANT_BYTES);
-    loop {
-        let limit = headline.len().min(settled + room).max(at);
-        at += until_in(&headline[..limit], at, is_sign);
-        if at == headline.len() {
-            break;
-        }
-        if at == limit || count == MAX_VALUES {
-            let start = memchr::memrchr(b' ', &headline[settled..at])
-                .map_or(at, |space| settled + space + 1);
-            values.push(Value::new(
-                Span::new(offset + start..offset + headline.len()),
-                &headline[start..],
-            ));
-            break;
-        }
-        let found =
-            if headline[at] == b'=' { assigned(headline, at) } else { word(headline, settled, at) };
+fn take_apart(text: &[u8], range: Range<usize>, mut shape: u64, values: &mut Vec<Value>) -> u64 {
+    let Range { start, end } = range;
+    let headline = Headline { text, start, end };
+    values.clear();
+    // `settled` is the end of the last value, and the text is constant up to `limit` at most.
+    let (mut at, mut settled, mut limit) = (start, start, end.min(start + MAX_CONSTANT_BYTES));
+    while at < end {
+        at = first_in(text, at..limit.max(at), signs);
+        let found = if at >= limit || values.len() == MAX_VALUES {
+            if at == end {
+                break;
+            }
+            Ok(headline.rest(settled, at))
+        } else if text[at] == b'=' {
+            headline.assigned(at)
+        } else {
+            headline.word(settled, at)
+        };
         match found {
-            Ok((start, end)) => {
-                values.push(Value::new(
-                    Span::new(offset + start..offset + end),
-                    &headline[start..end],
-                ));
-                room = room.saturating_sub(start - settled);
-                (at, settled, count) = (end, end, count + 1);
+            Ok(value) => {
+                shape = hash_in(shape, text, settled..value.start);
+                limit = end.min(limit.max(value.start) + (value.end - value.start));
+                (at, settled) = (value.end, value.end);
+                values.push(Value::of(text, value));
             }
             Err(next) => at = next,
         }
     }
-    seal(record);
+    hash_in(shape, text, settled..end)
 }
 
 /// Sets the record's shape from its headline and values.
 pub fn seal(record: &mut Record) {
-    let headline = record.parts.headline.range();
-    let mut shape = record.parts.level.map_or(0, |level| level as u64 + 1);
-    let mut at = headline.start;
+    let Range { start: mut at, end } = record.parts.headline.range();
+    let mut shape = seed(record);
     for value in &record.values {
-        shape = hash(shape, &record.text[at..value.span.range().start]);
+        shape = hash_in(shape, &record.text, at..value.span.range().start);
         at = value.span.range().end;
     }
-    record.parts.shape = hash(shape, &record.text[at..headline.end]);
-}
-
-/// A digit, dot, slash, `=` or `@`: without one, a word is not plainly a value.
-#[inline]
-fn is_sign(byte: u8) -> bool {
-    within(byte, b'.', b'9') | (byte == b'=') | (byte == b'@') | (byte == b'\\')
-}
-
-/// A value's start and end or, where there is none, the place to look on from.
-type Found = Result<(usize, usize), usize>;
-
-/// The word around a sign.
-fn word(text: &[u8], settled: usize, sign: usize) -> Found {
-    let mut start = sign
-        - text[settled..sign]
-            .iter()
-            .rev()
-            .take_while(|byte| **byte != b' ' && is_word_byte(**byte))
-            .count();
-    let mut end = word_end(text, sign);
-    let word = &text[start..end];
-    if word[0] == b'/' {
-        if word.starts_with(b"//") && text[settled..start].ends_with(b":") {
-            start -= 1 + text[settled..start - 1]
-                .iter()
-                .rev()
-                .take_while(|byte| is_word_byte(**byte))
-                .count();
-        }
-        end += until_in(text, end, is_stop);
-    } else if text[sign..end].iter().any(u8::is_ascii_digit)
-        || is_host_before_port(word, &text[end..])
-    {
-        // A hardware address can start with letters.
-        while word.len() == 2
-            && let [before @ .., b'a'..=b'f' | b'A'..=b'F', b'a'..=b'f' | b'A'..=b'F', b':'] =
-                &text[settled..start]
-            && !before.last().is_some_and(|byte| is_word_byte(*byte))
-        {
-            start -= 3;
-        }
-        // Ports, clock times and IPv6 addresses.
-        while let [b':', next, ..] = text[end..]
-            && (next.is_ascii_digit() || next == b':' || is_hex_group(&text[end + 1..]))
-        {
-            end = word_end(text, end + 1);
-        }
-    } else if !is_value_without_digits(word) {
-        return Err(end);
-    }
-    Ok((start, without_full_stop(text, start, end)))
+    record.parts.shape = hash_in(shape, &record.text, at..end);
 }
 
 #[inline(always)]
-fn word_end(text: &[u8], from: usize) -> usize {
-    from + until_in(text, from, |byte| !is_word_byte(byte))
+fn seed(record: &Record) -> u64 {
+    mix(record.parts.level.map_or(0, |level| level as u64 + 1), 0)
+}
+
+impl Headline<'_> {
+    /// From the start of the word at a place to the end.
+    #[cold]
+    fn rest(self, settled: usize, at: usize) -> Range<usize> {
+        let space = memchr::memrchr(b' ', &self.text[settled..at]);
+        space.map_or(at, |space| settled + space + 1)..self.end
+    }
+
+    /// The word around a sign.
+    #[inline(always)]
+    fn word(self, settled: usize, sign: usize) -> Found {
+        let word = self.word_start(settled, sign)..self.word_end(sign);
+        let follows_colon = self.text.get(word.start.wrapping_sub(1)) == Some(&b':');
+        // Most are numbers and ids that stand alone.
+        if self.text[sign].is_ascii_digit() && self.text[word.start] != b'/' && !follows_colon {
+            return Ok(self.with_port(word));
+        }
+        self.rarer_word(settled, sign, word)
+    }
+
+    #[inline(never)]
+    fn rarer_word(
+        self,
+        settled: usize,
+        sign: usize,
+        Range { mut start, end }: Range<usize>,
+    ) -> Found {
+        let text = &self.text[..self.end];
+        let word = &text[start..end];
+        if word[0] == b'/' {
+            if word.starts_with(b"//") && text[settled..start].ends_with(b":") {
+                start = self.word_start(settled, start - 1);
+            }
+            let end = run_of(self.text, end..self.end, |byte| !is_stop(byte));
+            return Ok(self.without_full_stop(start..end));
+        }
+        if !self.has_digit(sign..end) && !is_host_before_port(word, &text[end..]) {
+            let is_value = is_value_without_digits(word);
+            return if is_value { Ok(self.without_full_stop(start..end)) } else { Err(end) };
+        }
+        // A hardware address can start with letters.
+        while let [.., b'a'..=b'f' | b'A'..=b'F', b'a'..=b'f' | b'A'..=b'F', b':'] =
+            &text[settled..start]
+            && word.len() == 2
+            && self.word_start(settled, start - 3) == start - 3
+        {
+            start -= 3;
+        }
+        Ok(self.with_port(start..end))
+    }
+
+    /// Goes on through ports, clock times and IPv6 addresses.
+    #[inline(always)]
+    fn with_port(self, Range { start, mut end }: Range<usize>) -> Range<usize> {
+        while self.text.get(end) == Some(&b':')
+            && let rest @ [next, ..] = self.text.get(end + 1..self.end).unwrap_or_default()
+            && (next.is_ascii_digit() || *next == b':' || is_hex_group(rest))
+        {
+            end = self.word_end(end + 1);
+        }
+        self.without_full_stop(start..end)
+    }
+
+    /// What follows `=`, unless it says what went wrong.
+    #[inline(never)]
+    fn assigned(self, equals: usize) -> Found {
+        let text = &self.text[..self.end];
+        let before = &text[self.start..equals];
+        let is_spaced = before.ends_with(b" ") && text.get(equals + 1) == Some(&b' ');
+        let start = equals + 1 + usize::from(is_spaced);
+        let key = before.trim_ascii_end();
+        if !key.last().is_some_and(u8::is_ascii_alphanumeric) || lexicon::ends_in_prose_key(key) {
+            return Err(equals + 1);
+        }
+        if text.get(start) == Some(&b'"') {
+            let (end, _) = closing_quote(text, start + 1);
+            return if end < text.len() { Ok(start + 1..end) } else { Err(start) };
+        }
+        let end = run_of(self.text, start..self.end, |byte| !is_stop(byte) && byte != b'&');
+        let value = &text[start..end];
+        let opens_more = matches!(text.get(end), Some(b'(' | b'{' | b'['))
+            || (is_spaced && value.contains(&b'='));
+        // Most values are ids, which their digits rule out at once.
+        let is_failure =
+            || !self.has_digit(start..end) && lexicon::is_failure(self.text, start..end);
+        match value {
+            [] | [b'=' | b':', ..] => Err(start),
+            [first, ..] if (opens_more || is_failure()) && first.is_ascii_alphabetic() => {
+                Err(start)
+            }
+            _ => Ok(self.without_full_stop(start..end)),
+        }
+    }
+
+    #[inline(always)]
+    fn word_start(self, settled: usize, mut start: usize) -> usize {
+        while start > settled && is_word_byte(self.text[start - 1]) {
+            start -= 1;
+        }
+        start
+    }
+
+    #[inline(always)]
+    fn word_end(self, from: usize) -> usize {
+        run_of(self.text, from..self.end, is_word_byte)
+    }
+
+    #[inline(always)]
+    fn has_digit(self, range: Range<usize>) -> bool {
+        first_in(self.text, range.clone(), Lanes::digits) < range.end
+    }
+
+    #[inline(always)]
+    fn without_full_stop(self, Range { start, mut end }: Range<usize>) -> Range<usize> {
+        while matches!(self.text[end - 1], b'.' | b':') && end > start + 1 {
+            end -= 1;
+        }
+        start..end
+    }
 }
 
 fn is_host_before_port(word: &[u8], after: &[u8]) -> bool {
@@ -161,10 +257,6 @@ fn is_hex_group(text: &[u8]) -> bool {
     (1..=4).contains(&length) && !text.get(length).is_some_and(u8::is_ascii_alphabetic)
 }
 
-fn without_full_stop(text: &[u8], start: usize, end: usize) -> usize {
-    end - text[start + 1..end].iter().rev().take_while(|byte| matches!(byte, b'.' | b':')).count()
-}
-
 /// Paths, e-mail addresses and host names, but not `and/or`, `db.query` or `java.io.IOException`.
 fn is_value_without_digits(word: &[u8]) -> bool {
     let dots =
@@ -174,36 +266,6 @@ fn is_value_without_digits(word: &[u8]) -> bool {
         && word.len() > 5
         && !word.iter().any(u8::is_ascii_uppercase);
     is_host || slashes >= 2 || (dots > 0 && (slashes > 0 || word.contains(&b'@')))
-}
-
-/// What follows `=`, unless it says what went wrong.
-fn assigned(text: &[u8], equals: usize) -> Found {
-    let is_spaced = text[..equals].ends_with(b" ") && text.get(equals + 1) == Some(&b' ');
-    let start = equals + 1 + usize::from(is_spaced);
-    let key = text[..equals].trim_ascii_end();
-    if !key.last().is_some_and(u8::is_ascii_alphanumeric) || lexicon::ends_in_prose_key(key) {
-        return Err(equals + 1);
-    }
-    if text.get(start) == Some(&b'"') {
-        let end = start + 1 + quoted_length(&text[start + 1..]).0;
-        return if end < text.len() { Ok((start + 1, end)) } else { Err(start) };
-    }
-    let length = until_in(text, start, |byte| is_stop(byte) | (byte == b'&'));
-    let value = &text[start..start + length];
-    let opens_more = matches!(text.get(start + length), Some(b'(' | b'{' | b'['))
-        || (is_spaced && value.contains(&b'='));
-    match value {
-        [] | [b'=' | b':', ..] => Err(start),
-        [first, ..] if first.is_ascii_alphabetic() && (opens_more || is_failure(value)) => {
-            Err(start)
-        }
-        _ => Ok((start, without_full_stop(text, start, start + length))),
-    }
-}
-
-/// Most values are ids, which their digits rule out at once.
-fn is_failure(value: &[u8]) -> bool {
-    !value.iter().any(u8::is_ascii_digit) && lexicon::kind(value) == lexicon::Kind::Failure
 }
 
 #[cfg(test)]

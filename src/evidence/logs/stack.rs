@@ -107,7 +107,7 @@ pub fn implied_level(message: &[u8]) -> Option<Level> {
 pub fn cause(trace: &[u8]) -> Option<&[u8]> {
     let mut after_python_frames = false;
     let mut cause = None;
-    for line in trace.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+    for line in super::blocks::lines(trace).filter(|line| !line.is_empty()) {
         if is_indented(line) {
             after_python_frames |= line.trim_ascii_start().starts_with(b"File \"");
         } else if let Some(named) = line.strip_prefix(b"Caused by: ") {

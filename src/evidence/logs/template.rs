@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::count::{MAX_VALUE_BYTES, Shape, Tally};
 use super::group::Group;
-use super::group::items::{Item, items};
+use super::group::items::Item;
 
 pub const PLACEHOLDER: &str = "<*>";
 const SHOWN_VALUES: usize = 5;
@@ -39,7 +39,7 @@ impl Values {
     /// Adds what a shape counted. Its example's value stands in where it could not count.
     pub fn add_tally(&mut self, shape: &Shape, tally: Option<&Tally>, in_example: Option<&[u8]>) {
         let mut is_represented = false;
-        for (text, count) in tally.into_iter().flat_map(Tally::values) {
+        for (text, count) in tally.into_iter().flat_map(|tally| tally.values(shape.count)) {
             self.is_partial |= text.is_none();
             is_represented |= text.is_some();
             text.into_iter().for_each(|text| self.add(text, count));
@@ -73,7 +73,7 @@ impl Values {
 /// One shape's way through the template.
 struct Member<'a> {
     shape: &'a Shape,
-    items: Vec<Item>,
+    items: &'a [Item],
     /// The first item, and the first byte of text, not yet written.
     next_item: usize,
     next_byte: usize,
@@ -84,21 +84,25 @@ struct Gap<'a> {
     shape: &'a Shape,
     items: &'a [Item],
     bytes: Range<usize>,
+    /// The word after it.
+    word: &'a [u8],
 }
 
 impl Template {
-    pub fn of(group: &Group, shapes: &[Shape]) -> Self {
+    pub fn of(group: &Group, shapes: &[Shape], items: &[Vec<Item>]) -> Self {
         let member = |index: &usize| {
             let shape = &shapes[*index];
             let next_byte = shape.example.parts.headline.range().start;
-            Member { shape, items: items(&shape.example), next_item: 0, next_byte }
+            Member { shape, items: &items[*index], next_item: 0, next_byte }
         };
         let mut members: Vec<_> = group.shapes.iter().map(member).collect();
         let mut template = Self { constants: vec![String::new()], variables: Vec::new() };
+        let mut gaps = Vec::new();
         for word in group.words().map(Some).chain([None]) {
-            let steps: Vec<_> = members.iter_mut().map(|member| member.advance_to(word)).collect();
-            template.add_gap(&steps.iter().map(|(gap, _)| gap).collect::<Vec<_>>());
-            template.add_text(steps.first().map_or(&[], |(_, word)| word));
+            gaps.clear();
+            gaps.extend(members.iter_mut().map(|member| member.advance_to(word)));
+            template.add_gap(&gaps);
+            template.add_text(gaps.first().map_or(&[], |gap| gap.word));
         }
         template
     }
@@ -124,12 +128,11 @@ impl Template {
             .trim_matches(['.', '-'])
     }
 
-    fn add_gap(&mut self, gaps: &[&Gap<'_>]) {
+    fn add_gap(&mut self, gaps: &[Gap<'_>]) {
         let Some(first) = gaps.first() else { return };
-        let leads = |gap: &Gap<'_>| gap.items.iter().map(|item| item.lead).collect::<Vec<_>>();
         let text = &first.shape.example.text;
         let mut at = first.bytes.start;
-        if gaps[1..].iter().all(|gap| leads(gap) == leads(first)) {
+        if gaps[1..].iter().all(|gap| gap.leads().eq(first.leads())) {
             for (place, item) in first.items.iter().enumerate() {
                 let mut values = Values::default();
                 gaps.iter().for_each(|gap| gap.count_item(&gap.items[place], &mut values));
@@ -169,19 +172,23 @@ impl Template {
     }
 }
 
-impl Member<'_> {
-    /// The gap before the next such word, or before the end, and the word's text.
-    fn advance_to(&mut self, word: Option<u32>) -> (Gap<'_>, &[u8]) {
+impl<'a> Member<'a> {
+    /// The gap before the next such word, or before the end.
+    fn advance_to(&mut self, word: Option<u32>) -> Gap<'a> {
         let example = &self.shape.example;
         let rest = &self.items[self.next_item..];
         let length = rest.iter().position(|item| Some(item.word) == word).unwrap_or(rest.len());
         let end = example.parts.headline.range().end;
         let found = rest.get(length).map_or(end..end, Item::range);
-        let gap =
-            Gap { shape: self.shape, items: &rest[..length], bytes: self.next_byte..found.start };
+        let gap = Gap {
+            shape: self.shape,
+            items: &rest[..length],
+            bytes: self.next_byte..found.start,
+            word: &example.text[found.clone()],
+        };
         (self.next_item, self.next_byte) =
             (self.items.len().min(self.next_item + length + 1), found.end);
-        (gap, &example.text[found])
+        gap
     }
 }
 
@@ -190,12 +197,18 @@ impl<'a> Gap<'a> {
         &self.shape.example.text[self.bytes.clone()]
     }
 
+    fn leads(&self) -> impl Iterator<Item = u32> {
+        self.items.iter().map(|item| item.lead)
+    }
+
     fn count_item(&self, item: &Item, values: &mut Values) {
         let text = &self.shape.example.text[item.range()];
         match item.slot {
-            Some(slot) => {
-                values.add_tally(self.shape, self.shape.values.get(usize::from(slot)), Some(text))
-            }
+            Some(slot) => values.add_tally(
+                self.shape,
+                self.shape.variables.values.get(usize::from(slot)),
+                Some(text),
+            ),
             None => values.add(text, self.shape.count),
         }
     }
@@ -216,7 +229,7 @@ impl<'a> Gap<'a> {
 }
 
 /// The punctuation that all the gaps start with, and that which they all end with.
-fn shared_punctuation<'a>(gaps: &[&Gap<'a>]) -> (&'a [u8], &'a [u8]) {
+fn shared_punctuation<'a>(gaps: &[Gap<'a>]) -> (&'a [u8], &'a [u8]) {
     let with_items = || gaps.iter().filter(|gap| !gap.items.is_empty());
     let Some(model) = with_items().next() else { return (&[], &[]) };
     let mut opening = &model.text()[..model.items[0].range().start - model.bytes.start];

@@ -1,61 +1,99 @@
 //! Finds the fields that never change.
 
-use hashbrown::HashTable;
-
 use super::tally::MAX_VALUE_BYTES;
-use crate::evidence::logs::record::Record;
+use crate::evidence::logs::record::{Field, Record};
 
 const MAX_NAMES: usize = 256;
+const PLACES: usize = 4 * MAX_NAMES;
 /// A stray plain line among JSON lines does not stop their pod from being common.
 const PRESENT_PERCENT: u64 = 90;
 
-#[derive(Clone, Default)]
-pub struct CommonFields(HashTable<Candidate>);
-
 #[derive(Clone)]
+pub struct CommonFields {
+    /// Each name is at the place that its hash gives, or at the next that was free.
+    candidates: Box<[Candidate; PLACES]>,
+    names: usize,
+}
+
+#[derive(Clone, Default)]
 struct Candidate {
     name_hash: u32,
     value_hash: u32,
+    /// Zero while the place is free.
     records: u64,
-    /// The name and the value, until the value changes.
+    has_changed: bool,
+    /// The name and the first value, unless that is too long.
     text: Option<Box<(String, String)>>,
 }
 
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+impl Default for CommonFields {
+    fn default() -> Self {
+        Self { candidates: Box::new(std::array::from_fn(|_| Candidate::default())), names: 0 }
+    }
 }
 
 impl CommonFields {
+    #[inline(always)]
     pub fn add(&mut self, record: &Record) {
         for field in &record.fields {
-            let (name_hash, value_hash) = (field.name.hash, field.value.hash);
-            let is_full = self.0.len() == MAX_NAMES;
-            match self.0.find_mut(spread(name_hash), |known| known.name_hash == name_hash) {
-                Some(Candidate { text: None, .. }) => {}
-                Some(known) if known.value_hash == value_hash => known.records += 1,
-                Some(known) => known.text = None,
-                None if is_full => {}
-                None => {
-                    let text = || {
-                        Box::new((
-                            record.string(field.name.span).into(),
-                            record.string(field.value.span).into(),
-                        ))
-                    };
-                    let text = (field.value.span.range().len() <= MAX_VALUE_BYTES).then(text);
-                    let candidate = Candidate { name_hash, value_hash, records: 1, text };
-                    self.0.insert_unique(spread(name_hash), candidate, |known| {
-                        spread(known.name_hash)
-                    });
-                }
+            let known = self.place_of(field.name.hash);
+            if known.records == 0 {
+                self.add_name(field, record);
+            } else {
+                known.records += 1;
+                known.has_changed |= known.value_hash != field.value.hash;
             }
+        }
+    }
+
+    /// Adds what was counted apart.
+    pub fn absorb(&mut self, other: Self) {
+        for other in other.candidates.into_iter().filter(|other| other.records > 0) {
+            let known = self.place_of(other.name_hash);
+            if known.records == 0 {
+                self.insert(other);
+            } else {
+                known.records += other.records;
+                known.has_changed |= other.has_changed || known.value_hash != other.value_hash;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn place_of(&mut self, name_hash: u32) -> &mut Candidate {
+        let mut place = name_hash as usize % PLACES;
+        while self.candidates[place].name_hash != name_hash && self.candidates[place].records > 0 {
+            place = (place + 1) % PLACES;
+        }
+        &mut self.candidates[place]
+    }
+
+    #[cold]
+    fn add_name(&mut self, Field { name, value, .. }: &Field, record: &Record) {
+        let text = || (record.string(name.span).into(), record.string(value.span).into());
+        let is_kept = self.names < MAX_NAMES && value.span.range().len() <= MAX_VALUE_BYTES;
+        self.insert(Candidate {
+            name_hash: name.hash,
+            value_hash: value.hash,
+            records: 1,
+            has_changed: false,
+            text: is_kept.then(text).map(Box::new),
+        });
+    }
+
+    fn insert(&mut self, candidate: Candidate) {
+        if self.names < MAX_NAMES {
+            let name_hash = candidate.name_hash;
+            *self.place_of(name_hash) = candidate;
+            self.names += 1;
         }
     }
 
     /// The names and values that are common to this many records.
     pub fn among(&self, records: u64) -> impl Iterator<Item = &(String, String)> {
+        let unchanged = self.candidates.iter().filter(|known| !known.has_changed);
         let present =
-            self.0.iter().filter(move |known| known.records * 100 >= records * PRESENT_PERCENT);
+            unchanged.filter(move |known| known.records * 100 >= records * PRESENT_PERCENT);
         present.filter_map(|known| known.text.as_deref())
     }
 }

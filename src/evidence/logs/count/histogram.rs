@@ -1,46 +1,85 @@
 //! When a shape's records came, in a fixed space: buckets double in width as the span grows.
 
+use std::ops::RangeInclusive;
+
 use crate::evidence::logs::record::Nanos;
 
 const BUCKETS: i64 = 64;
 /// The narrowest bucket is about a millisecond.
 const FIRST_SHIFT: u32 = 20;
 
-/// In this order, the members that every record reads stay together.
+/// In this order, the members that every record reads come last, beside those of its shape.
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Histogram {
-    pub first: Nanos,
-    pub last: Nanos,
-    shift: u32,
     /// A ring: the bucket of a time is `(time >> shift) % BUCKETS`.
     counts: [u32; BUCKETS as usize],
+    /// Before `first` while there are no times.
+    last: Nanos,
+    first: Nanos,
+    shift: u32,
+    /// The count of the last time's bucket, which most times fall in, is kept here alone.
+    in_last_bucket: u32,
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        let counts = [0; BUCKETS as usize];
+        Self { last: Nanos::MIN, first: Nanos::MAX, shift: FIRST_SHIFT, in_last_bucket: 0, counts }
+    }
 }
 
 impl Histogram {
-    pub fn new(time: Nanos) -> Self {
-        Self { first: time, last: time, shift: FIRST_SHIFT, counts: [0; BUCKETS as usize] }
+    /// An empty one with buckets as wide as these, to be absorbed later.
+    pub fn blank(&self) -> Self {
+        Self { shift: self.shift, ..Self::default() }
     }
 
-    #[inline]
+    /// The first and the last time.
+    pub fn span(&self) -> Option<(Nanos, Nanos)> {
+        (self.first <= self.last).then_some((self.first, self.last))
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, time: Nanos) {
+        if time >> self.shift == self.last >> self.shift && time >= self.first {
+            self.last = self.last.max(time);
+            self.in_last_bucket = self.in_last_bucket.saturating_add(1);
+        } else {
+            self.add_many(time, 1);
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        let Some((first, last)) = other.span() else { return };
+        // With both spans covered, no bucket here is narrower than one of the other's.
+        self.add_many(first, 0);
+        self.add_many(last, 0);
+        other.buckets().for_each(|(times, count)| self.add_many(*times.start(), count));
+    }
+
+    #[inline(never)]
+    fn add_many(&mut self, time: Nanos, records: u32) {
+        self.counts[place(self.last >> self.shift)] = self.in_last_bucket;
         let (first, last) = (self.first.min(time), self.last.max(time));
-        while (last >> self.shift) - (first >> self.shift) >= BUCKETS {
-            self.widen();
+        let fits = |shift: &u32| (last >> shift) - (first >> shift) < BUCKETS;
+        if !fits(&self.shift) {
+            self.widen((self.shift..Nanos::BITS).find(fits).unwrap_or(self.shift));
         }
         (self.first, self.last) = (first, last);
         let count = &mut self.counts[place(time >> self.shift)];
-        *count = count.saturating_add(1);
+        *count = count.saturating_add(records);
+        self.in_last_bucket = self.counts[place(last >> self.shift)];
     }
 
     #[cold]
-    fn widen(&mut self) {
+    fn widen(&mut self, shift: u32) {
         let mut wider = [0_u32; BUCKETS as usize];
         for bucket in self.first >> self.shift..=self.last >> self.shift {
-            wider[place(bucket >> 1)] =
-                wider[place(bucket >> 1)].saturating_add(self.counts[place(bucket)]);
+            let count = &mut wider[place(bucket >> (shift - self.shift))];
+            *count = count.saturating_add(self.counts[place(bucket)]);
         }
-        (self.counts, self.shift) = (wider, self.shift + 1);
+        (self.counts, self.shift) = (wider, shift);
     }
 
     /// Adds its counts to equal steps from `start` to `end`. A bucket that straddles two steps is
@@ -49,17 +88,27 @@ impl Histogram {
         let scale = steps.len() as f64 / (end.abs_diff(start) as f64 + 1.0);
         let position = |time: Nanos| time.abs_diff(start) as f64 * scale;
         let last_step = steps.len() - 1;
-        for bucket in self.first >> self.shift..=self.last >> self.shift {
-            let count = u64::from(self.counts[place(bucket)]);
-            let from = position((bucket << self.shift).max(self.first));
-            let to = position((bucket << self.shift | ((1 << self.shift) - 1)).min(self.last));
+        for (times, count) in self.buckets().filter(|(_, count)| *count > 0) {
+            let (from, to, count) =
+                (position(*times.start()), position(*times.end()), count.into());
             let step = (from as usize).min(last_step);
             let next = (to as usize).min(last_step);
             let later_share = if next > step { (to - next as f64) / (to - from) } else { 0.0 };
-            let later = count.min((count as f64 * later_share).round() as u64);
+            let later = u64::min(count, (count as f64 * later_share).round() as u64);
             steps[next] += later;
             steps[step] += count - later;
         }
+    }
+
+    fn buckets(&self) -> impl Iterator<Item = (RangeInclusive<Nanos>, u32)> {
+        let last = self.last >> self.shift;
+        (self.first >> self.shift..=last).map(move |bucket| {
+            let (start, end) =
+                (bucket << self.shift, bucket << self.shift | ((1 << self.shift) - 1));
+            let count =
+                if bucket == last { self.in_last_bucket } else { self.counts[place(bucket)] };
+            (start.max(self.first)..=end.min(self.last), count)
+        })
     }
 }
 
@@ -74,7 +123,7 @@ mod tests {
     #[test]
     fn an_even_rate_looks_even_in_whatever_order_it_came() {
         let second = 1_000_000_000;
-        let mut histogram = Histogram::new(500 * second);
+        let mut histogram = Histogram::default();
         (0..1000).map(|step| step * 37 % 1000).for_each(|time| histogram.add(time * second));
         let mut steps = [0; 20];
         histogram.spread(0, 2000 * second, &mut steps);

@@ -5,9 +5,9 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Shape;
 use crate::evidence::logs::group::items::{Item, VARIES, outline};
-use crate::evidence::logs::group::lexicon::{self, Kind};
+use crate::evidence::logs::group::lexicon;
 use crate::evidence::logs::group::{self, Group, word_key};
-use crate::evidence::logs::record::{Record, Span, Value};
+use crate::evidence::logs::record::{Record, Value};
 use crate::evidence::logs::shape::seal;
 
 /// A log with fewer shapes is grouped only at its end, when all of them can be compared.
@@ -36,8 +36,8 @@ struct Waiting {
 }
 
 impl Masks {
-    /// Gives the record the shape of a known flood, and returns whether one fitted.
-    pub fn generalise(&mut self, record: &mut Record) -> bool {
+    /// Gives the record the shape of a known flood, if one fits, and returns the values that it had.
+    pub fn generalise(&mut self, record: &mut Record) -> Option<Vec<Value>> {
         self.outline.level = record.parts.level;
         outline(record, &mut self.outline.items);
         let (frame, items) = (self.outline.frame(), &self.outline.items);
@@ -45,9 +45,8 @@ impl Masks {
         let first_words = [items.first().map_or(VARIES, |item| item.word), VARIES];
         let mut masks =
             first_words.iter().filter_map(|word| self.masks.get(&(frame, *word))).flatten();
-        let is_failure = |item: &Item| {
-            item.slot.is_none() && lexicon::kind(&record.text[item.range()]) == Kind::Failure
-        };
+        let is_failure =
+            |item: &Item| item.slot.is_none() && lexicon::is_failure(&record.text, item.range());
         let fitting = masks.find(|mask| {
             let mut masked = mask.iter().filter_map(|place| Some((*place, items.get(*place)?)));
             let without = |key: u64, (place, item): (usize, &Item)| {
@@ -56,13 +55,11 @@ impl Masks {
             self.general.contains(&masked.clone().fold(key, without))
                 && !masked.any(|(_, item)| is_failure(item))
         });
-        let Some(mask) = fitting else { return false };
-        record.values.clear();
-        for range in mask.iter().filter_map(|place| items.get(*place)).map(Item::range) {
-            record.values.push(Value::new(Span::new(range.clone()), &record.text[range]));
-        }
+        let masked = fitting?.iter().filter_map(|place| items.get(*place));
+        let values = masked.map(|item| Value::of(&record.text, item.range())).collect();
+        let plain = std::mem::replace(&mut record.values, values);
         seal(record);
-        true
+        Some(plain)
     }
 
     /// Notes that the record that did not fit has become the last of these shapes.

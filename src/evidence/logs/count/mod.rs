@@ -3,25 +3,30 @@
 mod common;
 mod histogram;
 mod masks;
+mod regulars;
 mod shape;
+mod stencils;
 mod tally;
+mod variables;
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
+pub use self::regulars::Regulars;
 pub use self::shape::Shape;
 pub use self::tally::{MAX_VALUE_BYTES, Tally};
 
 use self::common::CommonFields;
 use self::masks::Masks;
+use self::stencils::Stencils;
 use super::Level;
 use super::group::Group;
-use super::record::{Nanos, Record, Value};
+use super::record::{Record, Value};
 
 /// Bytes for shapes below `warn`, and of `warn`, `error` and `fatal`. Each has its own, so that a
 /// flood of one level cannot crowd out a more severe line.
-const ROOM_BY_SEVERITY: [isize; 4] = [28 << 20, 7 << 20, 10 << 20, 3 << 20];
-const ROOM_FOR_VALUES: isize = 14 << 20;
+const ROOM_BY_SEVERITY: [isize; 4] = [24 << 20, 6 << 20, 10 << 20, 3 << 20];
+const ROOM_FOR_VALUES: isize = 12 << 20;
 
 #[derive(Clone)]
 pub struct Counts {
@@ -31,6 +36,7 @@ pub struct Counts {
     pub overflowed: u64,
     by_hash: HashMap<u64, usize>,
     masks: Masks,
+    stencils: Stencils,
     room: [isize; 4],
     room_for_values: isize,
 }
@@ -43,6 +49,7 @@ impl Default for Counts {
             overflowed: 0,
             by_hash: HashMap::new(),
             masks: Masks::default(),
+            stencils: Stencils::default(),
             room: ROOM_BY_SEVERITY,
             room_for_values: ROOM_FOR_VALUES,
         }
@@ -50,15 +57,15 @@ impl Default for Counts {
 }
 
 impl Counts {
-    /// Counts the record, and gives the index of its shape.
-    pub fn add(&mut self, record: &mut Record, time: Option<Nanos>, in_baseline: bool) -> usize {
-        let index = match self.by_hash.get(&record.parts.shape) {
-            Some(index) => *index,
-            None => self.admit(record),
-        };
-        self.shapes[index].add(record, time, in_baseline, &mut self.room_for_values);
+    /// The index of the record's shape, which may be new. The record gets that shape's values.
+    pub fn shape_of(&mut self, record: &mut Record) -> usize {
+        let known = self.by_hash.get(&record.parts.shape).copied();
+        known.or_else(|| self.stencils.apply(record)).unwrap_or_else(|| self.admit(record))
+    }
+
+    pub fn add_to(&mut self, shape: usize, record: &Record) {
+        self.shapes[shape].add(record, &mut self.room_for_values);
         self.common.add(record);
-        index
     }
 
     /// Each shape as a group of its own.
@@ -75,22 +82,24 @@ impl Counts {
             .parts
             .level
             .map_or(0, |level| (level as usize).saturating_sub(Level::Info as usize));
-        let is_general = self.masks.generalise(record);
-        if let Some(index) = self.by_hash.get(&record.parts.shape) {
+        let plain_values = self.masks.generalise(record);
+        if let Some((plain, index)) =
+            plain_values.as_ref().zip(self.by_hash.get(&record.parts.shape))
+        {
+            self.stencils.learn(record, plain, *index);
             return *index;
         }
         let has_room = self.room[severity] > 0;
         if !has_room {
-            let headline = record.parts.headline;
             record.values.clear();
-            record.values.push(Value::new(headline, record.get(headline)));
+            record.values.push(Value::of(&record.text, record.parts.headline.range()));
             super::shape::seal(record);
             self.overflowed += 1;
         }
         *self.by_hash.entry(record.parts.shape).or_insert_with(|| {
             self.room[severity] -= Shape::cost(record);
             self.shapes.push(Shape::new(record.clone()));
-            if has_room && !is_general {
+            if has_room && plain_values.is_none() {
                 self.masks.watch(&self.shapes);
             }
             self.shapes.len() - 1

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::lexicon::{self, Kind};
-use crate::evidence::logs::parse::scan::until_in;
-use crate::evidence::logs::record::{Record, hash};
-use crate::evidence::logs::shape::is_word_byte;
+use crate::evidence::logs::record::{Record, Value};
+use crate::evidence::logs::shape::{is_word_byte, run_of};
 
 /// The word of an item that varies.
 pub const VARIES: u32 = 0;
@@ -67,7 +66,11 @@ pub fn items(record: &Record) -> Vec<Item> {
     for (place, item) in items.iter_mut().enumerate() {
         let (text, lead) =
             (&record.text[item.range()], record.text[lead_start..item.range().start].trim_ascii());
-        let kind = if item.slot.is_some() { Kind::Literal } else { lexicon::kind(text) };
+        let kind = if item.slot.is_some() {
+            Kind::Literal
+        } else {
+            lexicon::kind(&record.text, item.range())
+        };
         if kind == Kind::Literal || (kind == Kind::Unit && after_value && lead.is_empty()) {
             item.word = VARIES;
         } else {
@@ -93,15 +96,11 @@ pub fn outline(record: &Record, items: &mut Vec<Item>) {
     };
     let values = record.values.iter().map(|value| Some(value.span.range()));
     for (slot, value) in values.chain([None]).enumerate() {
-        let text = &record.text[..value.as_ref().map_or(headline.end, |value| value.start)];
-        while let Some(&byte) = text.get(at) {
-            if byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii() {
-                let word = &text
-                    [at..at + until_in(text, at, |byte| !is_word_byte(byte) & byte.is_ascii())];
-                let length = word.len()
-                    - word.iter().rev().take_while(|byte| matches!(byte, b'.' | b'-')).count();
-                add(at..at + length, (hash(0, &word[..length]) as u32).max(1), &mut lead, None);
-                at += length;
+        let end = value.as_ref().map_or(headline.end, |value| value.start);
+        while let Some(&byte) = record.text[..end].get(at) {
+            if let Some(word) = word_at(&record.text, at..end) {
+                add(word.span.range(), word.hash.max(1), &mut lead, None);
+                at = word.span.range().end;
             } else {
                 lead = if byte.is_ascii_whitespace() {
                     lead
@@ -118,6 +117,20 @@ pub fn outline(record: &Record, items: &mut Vec<Item>) {
     }
 }
 
+/// The word that the range starts with, if it starts with one.
+#[inline(always)]
+pub fn word_at(text: &[u8], range: Range<usize>) -> Option<Value> {
+    let (start, first) = (range.start, text.get(range.clone())?.first()?);
+    if !(first.is_ascii_alphabetic() || *first == b'_' || !first.is_ascii()) {
+        return None;
+    }
+    let mut end = run_of(text, range, |byte| is_word_byte(byte) || !byte.is_ascii());
+    while matches!(text[end - 1], b'.' | b'-') {
+        end -= 1;
+    }
+    Some(Value::of(text, start..end))
+}
+
 fn nature(word: &[u8], kind: Kind) -> Nature {
     let is_compound = || {
         word.iter().any(|byte| matches!(byte, b'.' | b'_' | b'-' | b'/' | b'@'))
@@ -125,14 +138,12 @@ fn nature(word: &[u8], kind: Kind) -> Nature {
                 .windows(2)
                 .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
     };
+    let is_capitals = |part: &[u8]| !part.iter().any(u8::is_ascii_lowercase) && part.is_ascii();
     let mut parts = word.rsplit(|byte| *byte == b'.').filter(|part| !part.is_empty());
-    let last_part = parts.next().unwrap_or(word);
     match kind {
         Kind::Failure => Nature::Failure,
         Kind::Wording | Kind::Preposition => Nature::Wording,
-        _ if !last_part.iter().any(u8::is_ascii_lowercase) && last_part.is_ascii() => {
-            Nature::Constant
-        }
+        _ if is_capitals(parts.next().unwrap_or(word)) => Nature::Constant,
         _ if parts.count() >= 2 => Nature::Qualified,
         _ if is_compound() || word.iter().all(u8::is_ascii_hexdigit) => Nature::Identifier,
         _ => Nature::Plain,

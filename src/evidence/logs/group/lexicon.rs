@@ -1,9 +1,11 @@
 //! What ordinary words in a log say about whether they, or their neighbours, are values.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
+use crate::evidence::logs::lanes::packed;
 use crate::evidence::logs::parse::stamp::is_month_or_weekday;
 use crate::evidence::logs::stack;
 
@@ -49,22 +51,26 @@ const WORDS: [(Kind, &str); 6] = [
 static KINDS: LazyLock<HashMap<u128, Kind>> = LazyLock::new(|| {
     let words =
         WORDS.iter().flat_map(|(kind, words)| words.split(' ').map(move |word| (word, *kind)));
-    words.map(|(word, kind)| (packed(word.as_bytes()), kind)).collect()
+    words.map(|(word, kind)| (lowered(word.as_bytes(), 0..word.len()), kind)).collect()
 });
 
-/// A word's last sixteen letters in lower case, as one number.
-fn packed(word: &[u8]) -> u128 {
-    word.iter().fold(0, |packed, letter| packed << 8 | u128::from(letter | 0x20))
+/// A word's first sixteen letters in lower case, as one number.
+#[inline(always)]
+fn lowered(text: &[u8], word: Range<usize>) -> u128 {
+    packed(text, word) | u128::from_le_bytes([0x20; 16])
 }
 
-pub fn kind(word: &[u8]) -> Kind {
-    let packed_word = packed(word);
-    let is_participle =
-        packed_word as u16 == packed(b"ed") as u16 || packed_word & 0xff_ffff == packed(b"ing");
+/// The kind of the word at a range of a text.
+pub fn kind(text: &[u8], range: Range<usize>) -> Kind {
+    let word = &text[range.clone()];
+    let is_participle = matches!(
+        word,
+        [.., b'e' | b'E', b'd' | b'D'] | [.., b'i' | b'I', b'n' | b'N', b'g' | b'G']
+    );
     let is_errno = word.len() > 5
         && word[0] == b'E'
         && (word.starts_with(b"ECONN") || word.starts_with(b"ENO") || word.ends_with(b"OUT"));
-    match KINDS.get(&packed_word) {
+    match KINDS.get(&lowered(text, range)) {
         Some(kind) => *kind,
         None if is_errno || stack::names_exception(word) => Kind::Failure,
         None if word.len() >= 8 && word.iter().all(u8::is_ascii_hexdigit) => Kind::Literal,
@@ -76,13 +82,17 @@ pub fn kind(word: &[u8]) -> Kind {
     }
 }
 
+pub fn is_failure(text: &[u8], word: Range<usize>) -> bool {
+    kind(text, word) == Kind::Failure
+}
+
 /// Whether the text ends in the name of a field that holds a sentence.
+#[inline(always)]
 pub fn ends_in_prose_key(text: &[u8]) -> bool {
-    let start = text.iter().rposition(|byte| !byte.is_ascii_alphabetic()).map_or(0, |at| at + 1);
-    matches!(
-        &text[start..],
-        b"err" | b"error" | b"msg" | b"message" | b"reason" | b"cause" | b"exception"
-    )
+    const KEYS: [&[u8]; 7] =
+        [b"err", b"error", b"msg", b"message", b"reason", b"cause", b"exception"];
+    let before = |key: &&[u8]| text.strip_suffix(*key);
+    KEYS.iter().filter_map(before).any(|rest| !rest.last().is_some_and(u8::is_ascii_alphabetic))
 }
 
 /// What a host name of only two labels ends in.

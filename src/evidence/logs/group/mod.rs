@@ -56,9 +56,7 @@ pub fn word_key(place: usize, word: u32) -> u64 {
 }
 
 fn mix(state: u64, value: u32) -> u64 {
-    let product = u128::from(state ^ 0x243f_6a88_85a3_08d3)
-        * u128::from(u64::from(value) ^ 0x9e37_79b9_7f4a_7c15);
-    product as u64 ^ (product >> 64) as u64
+    super::hash::mix(state, value.into())
 }
 
 /// Merges groups of one length, by finding the words that are values.

@@ -24,6 +24,13 @@ pub fn single_words(groups: &mut [Group], proven: &mut HashSet<u32>) -> bool {
         };
         gaps.extend(words.map(without));
     }
+    // Most gaps are like no other, and sorting those would take most of the time.
+    let mut likes = vec![0_u8; (8 * gaps.len()).next_power_of_two()];
+    let mask = likes.len() - 1;
+    for key in gaps.iter().map(|gap| &gap.0).chain(&keys) {
+        likes[*key as usize & mask] = likes[*key as usize & mask].saturating_add(1);
+    }
+    gaps.retain(|gap| likes[gap.0 as usize & mask] > 1);
     gaps.sort_unstable();
     let known: HashSet<u64> = keys.into_iter().collect();
     let families = gaps.chunk_by(|left, right| (left.0, left.1) == (right.0, right.1));

@@ -1,8 +1,11 @@
 //! Turns stamps into instants: it supplies the zone, year or day that a stamp leaves out.
 
+use std::ops::Range;
+
 use jiff::tz::{Offset, TimeZone};
 
-use super::stamp::{Date, SECOND, Stamp};
+use super::recent::Recent;
+use super::stamp::{self, Date, SECOND, Stamp};
 use crate::evidence::logs::record::{Nanos, nanos, timestamp};
 
 const MINUTE: Nanos = 60 * SECOND;
@@ -19,9 +22,10 @@ pub struct Clock {
     leeway: Nanos,
     day_first: bool,
     seen: Seen,
+    recent: Recent,
     /// The last date's start, and the last local quarter of an hour's offset.
     midnight: ((Date, i64), Nanos),
-    offset: (Nanos, Nanos),
+    offset: (Range<Nanos>, Nanos),
 }
 
 /// What the stamps so far say about the ones that leave something out.
@@ -34,13 +38,14 @@ struct Seen {
 
 impl Clock {
     pub fn new(zone: TimeZone, latest: Nanos, day_first: Option<bool>) -> Self {
-        let (midnight, offset) = (Default::default(), (Nanos::MIN, 0));
+        let (midnight, offset) = Default::default();
         Self {
             zone,
             latest,
             leeway: 2 * DAY,
             day_first: false,
             seen: Seen { day_first, ..Seen::default() },
+            recent: Recent::default(),
             midnight,
             offset,
         }
@@ -58,21 +63,44 @@ impl Clock {
         )
     }
 
+    /// Reads the stamp at the start of the text and gives its length. `time` is what a collector put
+    /// around it, and becomes the stamp's instant.
+    #[inline(never)]
+    pub fn read(&mut self, text: &[u8], time: &mut Option<Nanos>) -> Option<usize> {
+        match self.recent.read(text).filter(|_| time.is_none()) {
+            Some((instant, length)) => {
+                *time = Some(instant);
+                Some(length)
+            }
+            None => self.read_afresh(text, time),
+        }
+    }
+
+    #[inline(never)]
+    fn read_afresh(&mut self, text: &[u8], time: &mut Option<Nanos>) -> Option<usize> {
+        let Some((stamp, length)) = stamp::read_iso(text) else {
+            let (stamp, length) = stamp::read(text)?;
+            *time = self.resolve(stamp, *time).or(*time);
+            return Some(length);
+        };
+        let own = self.resolve(stamp, *time);
+        if let (Some(instant), None) = (own, *time) {
+            self.recent = Recent::of(text, stamp, length, instant).unwrap_or_default();
+        }
+        *time = own.or(*time);
+        Some(length)
+    }
+
     /// The instant of a line's own stamp, given the time that a collector put around it.
+    #[inline(always)]
     pub fn resolve(&mut self, stamp: Stamp, collected: Option<Nanos>) -> Option<Nanos> {
         let Some(time_of_day) = stamp.time_of_day.or(collected.is_none().then_some(0)) else {
             return collected;
         };
-        let latest = collected.unwrap_or(self.latest).clamp(0, 4_000_000_000 * SECOND);
-        let last_day = (latest + self.leeway) / DAY;
         let midnight = match stamp.date {
-            Date::Missing => (latest + DAY / 2 - time_of_day).div_euclid(DAY) * DAY,
-            date if self.midnight.0 == (date, last_day) => self.midnight.1,
-            Date::Full(year, month, day) => midnight(year, month, day)?,
-            Date::EitherOrder(year, first, second) => self.in_either_order(year, first, second)?,
-            Date::Yearless(month, day) => latest_such_day(month, day, last_day * DAY)?,
+            date @ Date::Full(..) if self.midnight.0.0 == date => self.midnight.1,
+            date => self.start_of_day(date, time_of_day, collected)?,
         };
-        self.midnight = ((stamp.date, last_day), midnight);
         let local = midnight.checked_add(time_of_day)?;
         let own = match stamp.offset {
             Some(minutes) => local.checked_sub(Nanos::from(minutes) * MINUTE)?,
@@ -82,6 +110,21 @@ impl Clock {
             self.seen.dated = self.seen.dated.max(Some(own));
         }
         Some(own)
+    }
+
+    #[inline(never)]
+    fn start_of_day(&mut self, date: Date, time: Nanos, collected: Option<Nanos>) -> Option<Nanos> {
+        let latest = collected.unwrap_or(self.latest).clamp(0, 4_000_000_000 * SECOND);
+        let last_day = (latest + self.leeway) / DAY;
+        let midnight = match date {
+            Date::Missing => (latest + DAY / 2 - time).div_euclid(DAY) * DAY,
+            _ if self.midnight.0 == (date, last_day) => self.midnight.1,
+            Date::Full(year, month, day) => midnight(year, month, day)?,
+            Date::EitherOrder(year, first, second) => self.in_either_order(year, first, second)?,
+            Date::Yearless(month, day) => latest_such_day(month, day, last_day * DAY)?,
+        };
+        self.midnight = ((date, last_day), midnight);
+        Some(midnight)
     }
 
     fn in_either_order(&mut self, year: i16, first: u8, second: u8) -> Option<Nanos> {
@@ -94,18 +137,26 @@ impl Clock {
         }
     }
 
+    #[inline(always)]
     fn offset_at(&mut self, local: Nanos) -> Option<Nanos> {
-        let quarter = local.div_euclid(QUARTER_HOUR);
-        if self.offset.0 != quarter {
-            let civil = Offset::UTC.to_datetime(timestamp(local)?);
-            self.offset = (quarter, local - nanos(self.zone.to_timestamp(civil).ok()?));
+        if !self.offset.0.contains(&local) {
+            self.look_up_offset(local)?;
         }
         Some(self.offset.1)
+    }
+
+    #[cold]
+    fn look_up_offset(&mut self, local: Nanos) -> Option<()> {
+        let quarter = local.checked_sub(local.rem_euclid(QUARTER_HOUR))?;
+        let instant = self.zone.to_timestamp(Offset::UTC.to_datetime(timestamp(local)?)).ok()?;
+        self.offset = (quarter..quarter.saturating_add(QUARTER_HOUR), local - nanos(instant));
+        Some(())
     }
 }
 
 /// A stamp with no zone that is hours from its collector's was written in another zone. If no zone
 /// explains the distance, the collector is the better witness.
+#[inline]
 fn reconcile(own: Nanos, collected: Option<Nanos>) -> Nanos {
     let Some(collected) = collected else { return own };
     let distance = collected.saturating_sub(own).clamp(-2 * DAY, 2 * DAY);
@@ -126,7 +177,6 @@ fn latest_such_day(month: u8, day: u8, limit: Nanos) -> Option<Nanos> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::stamp;
     use super::*;
 
     fn instant(text: &str, zone: &str, collected: Option<&str>) -> Option<String> {
@@ -203,6 +253,43 @@ mod tests {
             ("09:41:00", "UTC", collected, "2023-05-21T14:03:09.008Z"),
         ] {
             assert_eq!(instant(text, zone, collected).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_is_read_the_same_whichever_came_before() {
+        let endings = [
+            ".5",
+            ".250",
+            ".750",
+            ".250Z",
+            ".750Z",
+            ".7501",
+            ",750",
+            ":75",
+            ".75x",
+            ".750 PM",
+            ".750 CET",
+            ".750 CETS",
+            ".750 +05:30",
+            ".750 +05:30x",
+            ".250 INFO ready",
+            ".750 INFO ready",
+            ".7a0",
+        ];
+        let texts =
+            ["08", "09"].map(|second| endings.map(|end| format!("2024-05-21 04:03:{second}{end}")));
+        let fresh = || Clock::new(TimeZone::get("Asia/Tokyo").unwrap(), 0, None);
+        let read = |clock: &mut Clock, text: &str| {
+            let mut time = None;
+            (clock.read(text.as_bytes(), &mut time), time)
+        };
+        for before in texts.as_flattened() {
+            for text in texts.as_flattened() {
+                let mut clock = fresh();
+                read(&mut clock, before);
+                assert_eq!(read(&mut clock, text), read(&mut fresh(), text), "{before}, {text}");
+            }
         }
     }
 

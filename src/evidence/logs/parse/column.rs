@@ -1,6 +1,6 @@
 //! Cuts the start of a text line into columns, and says what each looks like.
 
-use super::scan::run;
+use super::scan::{either, run};
 use super::stamp::{self, Stamp};
 use crate::evidence::logs::Level;
 
@@ -141,7 +141,7 @@ fn bracketed(rest: &[u8], stamp: &mut Stamp) -> Option<(Column, usize)> {
     };
     let (mut depth, mut at) = (1, 0);
     while depth > 0 {
-        at += 1 + super::scan::until_either(&rest[at + 1..], open, close);
+        at = either(rest, at + 1, open, close);
         depth += if *rest.get(at)? == open { 1 } else { -1 };
     }
     let inside = rest[1..at].trim_ascii();

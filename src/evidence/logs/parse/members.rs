@@ -1,11 +1,15 @@
 //! Lists the names and values of a JSON object or a logfmt line, without allocating.
 
-use super::scan::{Piece, quoted_length, run, unescape, until_either};
+use std::ops::Range;
+
+use super::scan::{Piece, closing_quote, either, unescape};
+use crate::evidence::logs::lanes::{chunk_at, places, run_in};
 use crate::evidence::logs::record::{Record, Span};
 
 /// Objects deeper than this stay whole, as one value.
 const MAX_DEPTH: usize = 4;
 const MAX_MEMBERS: usize = 1024;
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
@@ -22,68 +26,114 @@ pub fn json<'a>(
     members: &mut Vec<Member>,
 ) -> Option<Piece<'a>> {
     let mut parents = [Span::default(); MAX_DEPTH];
-    let mut depth = 0;
-    let mut rest = text.strip("{")?;
-    loop {
-        match rest.bytes.first() {
-            None => return Some(rest),
-            Some(b'}') if depth == 0 => return Some(rest.after(1)),
-            Some(b'}') => (depth, rest) = (depth - 1, rest.after(1)),
-            Some(b',' | b' ' | b'\t' | b'\r' | b'\n') => rest = rest.after(1),
-            Some(b'"') => {
-                let (length, _) = quoted_length(&rest.bytes[1..]);
-                let mut name = rest.after(1).take(length).span();
-                rest = rest.after(length + 2).trim_start();
-                if rest.bytes.is_empty() {
-                    return Some(rest);
-                }
-                rest = rest.strip(":")?.trim_start();
-                let is_wanted = members.len() < MAX_MEMBERS && length < 256;
-                if depth > 0 && is_wanted {
-                    name = record.join(&[("", parents[depth - 1]), (".", name)]);
-                }
-                if rest.bytes.first() == Some(&b'{') && depth < MAX_DEPTH && is_wanted {
-                    parents[depth] = name;
-                    (depth, rest) = (depth + 1, rest.after(1));
-                    continue;
-                }
-                let value;
-                (value, rest) = json_value(record, rest);
-                if is_wanted && !value.is_empty() {
-                    members.push(Member { name, value });
-                }
+    text.strip("{")?;
+    let (bytes, mut at, mut depth) = (text.bytes, 1, 0);
+    plain_members(text, &mut at, members);
+    while let Some(&byte) = bytes.get(at) {
+        at += 1;
+        if byte != b'"' {
+            match byte {
+                b'}' if depth == 0 => break,
+                b'}' => depth -= 1,
+                b',' | b' ' | b'\t' | b'\r' | b'\n' => {}
+                _ => return None,
             }
-            Some(_) => return None,
+            continue;
         }
+        let (end, _) = closing_quote(bytes, at);
+        let (mut name, is_wanted) =
+            (text.span_of(at..end), members.len() < MAX_MEMBERS && end - at < MAX_NAME_BYTES);
+        at = past_spaces(bytes, end + 1);
+        match bytes.get(at) {
+            Some(b':') => at = past_spaces(bytes, at + 1),
+            Some(_) => return None,
+            None => break,
+        }
+        if depth > 0 && is_wanted {
+            name = record.join(&[("", parents[depth - 1]), (".", name)]);
+        }
+        let value;
+        (value, at) = match bytes.get(at) {
+            Some(b'"') => string(record, text, at + 1),
+            Some(b'{') if depth < MAX_DEPTH && is_wanted => {
+                parents[depth] = name;
+                (depth, at) = (depth + 1, at + 1);
+                continue;
+            }
+            Some(b'{' | b'[') => literal(text, at..nested_end(bytes, at)),
+            _ => literal(text, at..either(bytes, at, b',', b'}')),
+        };
+        if is_wanted && !value.is_empty() {
+            members.push(Member { name, value });
+        }
+        at += usize::from(bytes.get(at) == Some(&b','));
     }
+    Some(text.after(at))
+}
+
+/// Moves past members for as long as they are numbers and strings with no escapes and no spaces
+/// between them. Those of most lines are, and their quotes alone tell where they lie.
+#[inline(never)]
+fn plain_members(text: Piece<'_>, at: &mut usize, members: &mut Vec<Member>) -> Option<()> {
+    let bytes = text.bytes;
+    let mut marks = places(bytes, |lanes| lanes.is(b'"') | lanes.is(b'\\'));
+    while members.len() < MAX_MEMBERS {
+        let (open, close) = (marks.next()?, marks.next()?);
+        if open != *at || bytes[open] != b'"' || close - open > MAX_NAME_BYTES {
+            return None;
+        }
+        let (value, end) = match chunk_at(bytes, close)? {
+            b"\":\"" => {
+                let (_, end) = (marks.next()?, marks.next()?);
+                (bytes[end] == b'"').then_some((close + 3..end, end + 1))?
+            }
+            [b'"', b':', b'0'..=b'9'] => {
+                let end = run_in(bytes, close + 2..bytes.len(), |lanes| lanes.within(b'.', b'9'));
+                matches!(bytes.get(end)?, b',' | b'}').then_some((close + 2..end, end))?
+            }
+            _ => return None,
+        };
+        if !value.is_empty() {
+            members
+                .push(Member { name: text.span_of(open + 1..close), value: text.span_of(value) });
+        }
+        *at = end + usize::from(bytes.get(end) == Some(&b','));
+    }
+    None
 }
 
 #[inline(always)]
-fn json_value<'a>(record: &mut Record, text: Piece<'a>) -> (Span, Piece<'a>) {
-    let length = match text.bytes.first() {
-        Some(b'"') => return string(record, text.after(1)),
-        Some(b'{' | b'[') => nested_length(text.bytes),
-        _ => until_either(text.bytes, b',', b'}'),
+fn past_spaces(bytes: &[u8], mut at: usize) -> usize {
+    while bytes.get(at).is_some_and(|byte| *byte <= b' ' && byte.is_ascii_whitespace()) {
+        at += 1;
+    }
+    at
+}
+
+/// A value that is not a string, and the place after it.
+#[inline(always)]
+fn literal(text: Piece<'_>, range: Range<usize>) -> (Span, usize) {
+    let value = text.take(range.end).after(range.start).trim_end();
+    (if value.bytes == b"null" { Span::default() } else { value.span() }, range.end)
+}
+
+/// The string whose inside starts at a place, and the place after its closing quote.
+#[inline(always)]
+fn string(record: &mut Record, text: Piece<'_>, start: usize) -> (Span, usize) {
+    let (end, is_escaped) = closing_quote(text.bytes, start);
+    let span = match is_escaped {
+        true => record.compose(|plain| unescape(&text.bytes[start..end], plain)),
+        false => text.span_of(start..end),
     };
-    let value = text.take(length).trim_end();
-    (if value.bytes == b"null" { Span::default() } else { value.span() }, text.after(length))
+    (span, end + 1)
 }
 
-#[inline(always)]
-fn string<'a>(record: &mut Record, inside: Piece<'a>) -> (Span, Piece<'a>) {
-    let (length, is_escaped) = quoted_length(inside.bytes);
-    let value = inside.take(length);
-    let span =
-        if is_escaped { record.compose(|text| unescape(value.bytes, text)) } else { value.span() };
-    (span, inside.after(length + 1))
-}
-
-fn nested_length(bytes: &[u8]) -> usize {
-    let (mut depth, mut at) = (0_usize, 0);
+fn nested_end(bytes: &[u8], mut at: usize) -> usize {
+    let mut depth = 0_usize;
     while let Some(byte) = bytes.get(at) {
         at += 1;
         match byte {
-            b'"' => at += quoted_length(&bytes[at..]).0 + 1,
+            b'"' => at = closing_quote(bytes, at).0 + 1,
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth == 1 => break,
             b'}' | b']' => depth -= 1,
@@ -94,27 +144,25 @@ fn nested_length(bytes: &[u8]) -> usize {
 }
 
 /// Reads `name=value` pairs for as long as they last, and gives what follows them.
-pub fn logfmt<'a>(
-    record: &mut Record,
-    mut rest: Piece<'a>,
-    members: &mut Vec<Member>,
-) -> Piece<'a> {
+#[inline(always)]
+pub fn logfmt<'a>(record: &mut Record, text: Piece<'a>, members: &mut Vec<Member>) -> Piece<'a> {
+    let (bytes, mut at) = (text.bytes, 0);
     loop {
-        let length = run(rest.bytes, |byte| {
-            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'@' | b'/')
+        let equals = run_in(bytes, at..bytes.len(), |lanes| {
+            lanes.letters() | lanes.within(b'-', b'9') | lanes.is(b'_') | lanes.is(b'@')
         });
-        let Some(after) = rest.after(length).strip("=").filter(|_| length > 0) else { return rest };
-        let name = rest.take(length).span();
-        let (value, after) = match after.strip("\"") {
-            Some(inside) => string(record, inside),
-            None => {
-                let length = until_either(after.bytes, b' ', b'\t');
-                (after.take(length).span(), after.after(length))
-            }
+        if equals == at || bytes.get(equals) != Some(&b'=') {
+            return text.after(at);
+        }
+        let (value, end) = if bytes.get(equals + 1) == Some(&b'"') {
+            string(record, text, equals + 2)
+        } else {
+            let end = either(bytes, equals + 1, b' ', b'\t');
+            (text.span_of(equals + 1..end), end)
         };
         if !value.is_empty() && members.len() < MAX_MEMBERS {
-            members.push(Member { name, value });
+            members.push(Member { name: text.span_of(at..equals), value });
         }
-        rest = after.trim_start();
+        at = past_spaces(bytes, end);
     }
 }

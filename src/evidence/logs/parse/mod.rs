@@ -3,10 +3,12 @@
 
 mod clock;
 mod column;
+mod finish;
 mod header;
 mod layout;
 mod members;
 mod otlp;
+mod recent;
 mod role;
 pub(super) mod scan;
 mod shortcut;
@@ -17,18 +19,20 @@ mod wrapper;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+pub use self::finish::Lacks;
 
 use self::clock::Clock;
 use self::column::Columns;
+use self::finish::finish;
 use self::layout::Layouts;
 use self::members::Member;
 use self::role::{Role, Roles};
 use self::scan::{Piece, first_line, run};
 use self::shortcut::Shortcut;
-use super::record::{Form, Record, Span, Value, hash, nanos};
+use super::hash::hash;
+use super::lanes::{Lanes, run_in};
+use super::record::{Form, Record, Span, Value, nanos};
 use super::{Level, LogEntry, LogOptions, shape, stack};
 
 /// How many headers and wrappers may lie one inside another.
@@ -94,8 +98,13 @@ impl Parser {
     }
 
     pub fn parse(&mut self, record: &mut Record, line: &[u8]) {
+        self.parse_lacking(record, line, Lacks::default());
+    }
+
+    #[inline(always)]
+    pub fn parse_lacking(&mut self, record: &mut Record, line: &[u8], lacks: Lacks) {
         record.clear();
-        self.parse_line(record, line);
+        self.parse_line(record, line, lacks);
     }
 
     pub fn parse_entry(&mut self, record: &mut Record, entry: LogEntry<'_>) {
@@ -116,7 +125,7 @@ impl Parser {
         // A collector's guess at the level yields to the line's own.
         let labelled_level = record.parts.level.take();
         (record.parts.stream, record.parts.time) = (stream, entry.time.map(nanos));
-        self.parse_line(record, entry.line.as_bytes());
+        self.parse_line(record, entry.line.as_bytes(), Lacks::default());
         if record.parts.level.is_none() && labelled_level.is_some() {
             record.parts.level = labelled_level;
             shape::find(record);
@@ -126,34 +135,53 @@ impl Parser {
     /// Parses the pieces of a split line, gathered in the tail of its first piece.
     pub fn parse_joined(&mut self, record: &mut Record) {
         let joined = std::mem::take(&mut record.tail);
-        (record.parts.form, record.parts.headline) = (Form::Bare, Span::default());
-        record.parts.raw = record.store(&joined);
+        let parts = &mut record.parts;
+        (parts.form, parts.headline, parts.shape) = (Form::Bare, Span::default(), 0);
+        record.store_line(&joined);
         self.parse_content(record, Piece::new(&joined, record.parts.raw), 0);
-        self.finish(record);
+        finish(record, Lacks::default());
     }
 
-    fn parse_line(&mut self, record: &mut Record, line: &[u8]) {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        // A crash, or a rotation by truncating, leaves a run of zero bytes before the next line.
-        let line = &line[run(line, |byte| byte == 0)..];
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        if memchr::memchr(0x1b, line).is_none() {
-            record.parts.raw = record.store(line);
-            self.parse_wrapped(record, Piece::new(line, record.parts.raw));
+    fn parse_line(&mut self, record: &mut Record, line: &[u8], lacks: Lacks) {
+        let line = without_padding(line);
+        if lacks.escapes || memchr::memchr(0x1b, line).is_none() {
+            record.store_line(line);
+            let line = Piece::new(line, record.parts.raw);
+            if self.parse_by_shortcut(record, line).is_none() {
+                self.parse_wrapped(record, line);
+            }
         } else {
             let mut plain = self.buffer();
             scan::strip_colours(line, &mut plain);
-            record.parts.raw = record.store(&plain);
+            record.store_line(&plain);
             self.parse_wrapped(record, Piece::new(&plain, record.parts.raw));
             self.buffers.push(plain);
         }
-        self.finish(record);
+        finish(record, lacks);
+    }
+
+    /// A line that starts with a digit is no document, and has no wrapper unless it is CRI's. So
+    /// where it has a known header, there is nothing else to try.
+    #[inline(always)]
+    fn parse_by_shortcut(&mut self, record: &mut Record, line: Piece<'_>) -> Option<()> {
+        if !line.bytes.first()?.is_ascii_digit() || wrapper::is_cri(line) {
+            return None;
+        }
+        let rest = self.take_shortcut(record, line.trim_end())?;
+        record.parts.wrapped = line.span();
+        if may_hold_another_header(record, rest) {
+            self.parse_content(record, rest, 1);
+        } else {
+            self.read_message(record, rest);
+        }
+        Some(())
     }
 
     fn parse_wrapped(&mut self, record: &mut Record, line: Piece<'_>) {
-        let line = wrapper::compose(record, line)
-            .or_else(|| wrapper::kubectl(record, line))
-            .unwrap_or(line);
+        let line = match line.bytes {
+            [b'[', ..] => wrapper::kubectl(record, line).unwrap_or(line),
+            _ => wrapper::compose(record, line).unwrap_or(line),
+        };
         record.parts.wrapped = line.span();
         if self.docker(record, line).is_none() {
             let line = self.cri(record, line).unwrap_or(line);
@@ -185,15 +213,11 @@ impl Parser {
             }
             let Some(inner) = self.header(record, rest) else { break };
             rest = inner;
-            if record.parts.level.is_some()
-                && record.parts.form == Form::Headed
-                && !rest.bytes.starts_with(b"{")
-            {
+            if !may_hold_another_header(record, rest) {
                 break;
             }
         }
-        record.parts.content = rest.span();
-        self.read_message(record, rest.trim_start());
+        self.read_message(record, rest);
     }
 
     fn header<'a>(&mut self, record: &mut Record, line: Piece<'a>) -> Option<Piece<'a>> {
@@ -215,6 +239,7 @@ impl Parser {
         self.klog_header(record, text).or_else(|| self.text_header(record, text))
     }
 
+    #[inline(never)]
     fn parse_structured(
         &mut self,
         record: &mut Record,
@@ -237,7 +262,7 @@ impl Parser {
         {
             return None;
         }
-        let found = self.find_roles(record);
+        let mut found = self.find_roles(record);
         // Serilog leaves out the level of information.
         if depth == 0 && line.strip(r#"{"@t":"#).is_some() {
             record.parts.level = Some(Level::Info);
@@ -253,11 +278,13 @@ impl Parser {
             (true, Some(_)) => has_message && has_context,
         };
         let unnamed = if is_json { Span::default() } else { rest.span() };
-        is_record.then(|| self.read_structured(record, found, unnamed, depth))
+        is_record.then(|| self.read_structured(record, &mut found, line, unnamed, depth))
     }
 
-    fn read_message(&mut self, record: &mut Record, message: Piece<'_>) {
-        record.parts.message = message.span();
+    #[inline(always)]
+    fn read_message(&mut self, record: &mut Record, content: Piece<'_>) {
+        let message = content.trim_start();
+        (record.parts.content, record.parts.message) = (content.span(), message.span());
         if record.parts.level.is_none() && text::read_request(record, message).is_none() {
             record.parts.level = stack::implied_level(message.bytes);
         }
@@ -272,6 +299,7 @@ impl Parser {
     }
 
     /// zap's console and Monolog end a message with its fields as JSON.
+    #[inline(never)]
     fn read_trailing_fields(&mut self, record: &mut Record, message: Piece<'_>) -> Option<()> {
         let start = message
             .bytes
@@ -290,20 +318,6 @@ impl Parser {
         Some(())
     }
 
-    fn finish(&self, record: &mut Record) {
-        if record.parts.trace_id.is_empty() {
-            let searched = if record.parts.form == Form::Structured {
-                record.parts.message
-            } else {
-                record.parts.raw
-            };
-            record.parts.trace_id =
-                trace_id_in(Piece::new(record.get(searched), searched)).unwrap_or_default();
-        }
-        record.parts.headline = headline(record);
-        shape::find(record);
-    }
-
     fn set_time(&mut self, record: &mut Record, stamp: stamp::Stamp) {
         record.parts.time = self.clock.resolve(stamp, record.parts.time).or(record.parts.time);
     }
@@ -315,40 +329,27 @@ impl Parser {
     }
 }
 
+/// A crash, or a rotation by truncating, leaves a run of zero bytes before the next line.
+#[inline(always)]
+fn without_padding(line: &[u8]) -> &[u8] {
+    let line = &line[..line.len() - usize::from(line.last() == Some(&b'\r'))];
+    if !matches!(line, [0 | 0xef, ..]) {
+        return line;
+    }
+    let line = &line[run(line, |byte| byte == 0)..];
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
+}
+
+#[inline(always)]
+fn may_hold_another_header(record: &Record, rest: Piece<'_>) -> bool {
+    record.parts.level.is_none()
+        || record.parts.form != Form::Headed
+        || rest.bytes.starts_with(b"{")
+}
+
 /// Whether it starts with a word that no header inside another starts with.
 fn starts_with_prose(text: &[u8]) -> bool {
-    let (word, rest) = text.split_at(run(text, |byte| byte.is_ascii_alphabetic()));
+    let (word, rest) = text.split_at(run_in(text, 0..text.len(), Lanes::letters));
     let is_word = word.len() > 1 && matches!(rest, [] | [b' ', b'a'..=b'z', ..]);
     is_word && Level::from_name(word).is_none()
-}
-
-/// The headline that was set or, by default, the message's first line. A first line that only
-/// opens a bracket says too little.
-fn headline(record: &Record) -> Span {
-    let message = record.parts.message;
-    match first_line(record.get(message)).trim_ascii_end() {
-        _ if !record.parts.headline.is_empty() => record.parts.headline,
-        [.., b'{' | b'['] => message,
-        line => message.take(line.len()),
-    }
-}
-
-/// `trace_id=…`, `TraceID: …` and the like.
-fn trace_id_in(text: Piece<'_>) -> Option<Span> {
-    static TRACE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("race"));
-    TRACE.find_iter(text.bytes).take(4).find_map(|at| {
-        let key = text.after(at + 4);
-        let key = key.after(run(key.bytes, |byte| b"_-. ".contains(&byte)).min(1));
-        let key = if key.take(2).bytes.eq_ignore_ascii_case(b"id") {
-            key.after(2)
-        } else {
-            text.after(at + 4)
-        };
-        let marks = run(key.bytes, |byte| b"=: \"".contains(&byte));
-        let value = key.after(marks);
-        let id = value.take(run(value.bytes, |byte| byte.is_ascii_hexdigit() || byte == b'-'));
-        let is_whole = !value.bytes.get(id.bytes.len()).is_some_and(u8::is_ascii_alphanumeric);
-        let is_id = (8..=36).contains(&id.bytes.len()) && id.bytes.iter().any(|byte| *byte != b'0');
-        (marks > 0 && is_id && is_whole).then(|| id.span())
-    })
 }

@@ -7,8 +7,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Parser;
+use super::finish::{Lacks, finish};
 use super::members::Member;
-use crate::evidence::logs::record::{Form, Record, Span};
+use super::scan::Piece;
+use crate::evidence::logs::record::{Boxed, Form, Record, Span};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,10 +45,10 @@ pub fn is_request(text: &[u8]) -> bool {
 
 impl Parser {
     /// Gives each record of a `Form::Batch` line to `each`, unless the request is malformed.
-    pub fn parse_batch(&mut self, batch: &Record, mut each: impl FnMut(&mut Record)) -> Option<()> {
+    pub fn parse_batch(&mut self, batch: &Record, mut each: impl FnMut(&mut Boxed)) -> Option<()> {
         let text = batch.string(batch.parts.content);
         let request: Request<'_> = serde_json::from_str(&text).ok()?;
-        let mut record = Record::default();
+        let mut record = Boxed::default();
         for ResourceLogs { resource, scope_logs } in &request.resource_logs {
             for ScopeLogs { scope, log_records } in scope_logs {
                 for entry in log_records {
@@ -87,10 +89,10 @@ impl Parser {
                 self.members.push(Member { name, value });
             }
         }
-        let found = self.find_roles(record);
-        self.read_structured(record, found, Span::default(), 0);
+        let mut found = self.find_roles(record);
+        self.read_structured(record, &mut found, Piece::default(), Span::default(), 0);
         record.parts.form = Form::Structured;
-        self.finish(record);
+        finish(record, Lacks::default());
     }
 }
 

@@ -1,48 +1,71 @@
 //! Small, fast searches in bytes, and a slice that knows its place in a record's text.
 
+use std::ops::Range;
+
+use crate::evidence::logs::lanes::{Lanes, Marks, first_in};
 use crate::evidence::logs::record::Span;
 
 /// Bytes of which a record's text holds a copy, starting `at`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Piece<'a> {
     pub bytes: &'a [u8],
     pub at: usize,
 }
 
 impl<'a> Piece<'a> {
+    #[inline(always)]
     pub fn new(bytes: &'a [u8], copy: Span) -> Self {
         Self { bytes, at: copy.range().start }
     }
 
+    #[inline(always)]
     pub fn after(self, length: usize) -> Self {
         let length = length.min(self.bytes.len());
         Self { bytes: &self.bytes[length..], at: self.at + length }
     }
 
+    #[inline(always)]
     pub fn take(self, length: usize) -> Self {
         Self { bytes: &self.bytes[..length.min(self.bytes.len())], at: self.at }
     }
 
+    #[inline(always)]
     pub fn strip(self, prefix: &str) -> Option<Self> {
         self.bytes.starts_with(prefix.as_bytes()).then(|| self.after(prefix.len()))
     }
 
+    #[inline(always)]
     pub fn trim_start(self) -> Self {
         self.after(self.bytes.len() - self.bytes.trim_ascii_start().len())
     }
 
+    #[inline(always)]
     pub fn trim_end(self) -> Self {
         self.take(self.bytes.trim_ascii_end().len())
     }
 
     /// The text up to the next space, and what follows that space.
+    #[inline(always)]
     pub fn word(self) -> (Self, Self) {
-        let length = until(self.bytes, |byte| byte == b' ');
+        let length = until(self.bytes, |lanes| lanes.is(b' '));
         (self.take(length), self.after(length + 1))
     }
 
+    #[inline(always)]
     pub fn span(self) -> Span {
-        Span::new(self.at..self.at + self.bytes.len())
+        self.span_of(0..self.bytes.len())
+    }
+
+    #[inline(always)]
+    pub fn span_of(self, range: Range<usize>) -> Span {
+        Span::new(self.at + range.start..self.at + range.end)
+    }
+
+    /// The bytes of a span, if it lies within this piece.
+    #[inline(always)]
+    pub fn part(self, span: Span) -> Option<Self> {
+        let Range { start, end } = span.range();
+        Some(Self { bytes: self.bytes.get(start.checked_sub(self.at)?..end - self.at)?, at: start })
     }
 }
 
@@ -54,63 +77,32 @@ pub fn run(bytes: &[u8], test: impl Fn(u8) -> bool) -> usize {
 
 /// The first place of a byte that passes the test, or the length.
 #[inline(always)]
-pub fn until(bytes: &[u8], test: impl Fn(u8) -> bool) -> usize {
-    until_in(bytes, 0, test)
+pub fn until(bytes: &[u8], test: impl Fn(Lanes) -> Marks) -> usize {
+    first_in(bytes, 0..bytes.len(), test)
 }
 
-/// How far it is from a place to a byte that passes the test, or to the end. A test without branches
-/// compiles to vector instructions, and over the short distances within a line this beats `memchr`.
+/// The first place of either byte from a place on, or the length.
 #[inline(always)]
-pub fn until_in(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> usize {
-    let mut at = from;
-    while let Some(chunk) = bytes[at..].first_chunk() {
-        match marks(chunk, &test) {
-            0 => at += 16,
-            found => return at - from + found.trailing_zeros() as usize / 8,
-        }
+pub fn either(bytes: &[u8], from: usize, first: u8, second: u8) -> usize {
+    first_in(bytes, from..bytes.len(), |lanes| lanes.is(first) | lanes.is(second))
+}
+
+/// The place of the closing quote of a string whose inside starts at a place, and whether it has
+/// escapes. Without a closing quote, it runs to the end.
+#[inline(always)]
+pub fn closing_quote(bytes: &[u8], from: usize) -> (usize, bool) {
+    let (mut end, mut is_escaped) = (either(bytes, from, b'"', b'\\'), false);
+    while bytes.get(end) == Some(&b'\\') {
+        (end, is_escaped) = (either(bytes, end + 2, b'"', b'\\'), true);
     }
-    let left = bytes.len() - at;
-    let found = match bytes.last_chunk() {
-        Some(last) if left > 0 => {
-            (marks(last, &test) >> (8 * (16 - left))).trailing_zeros() as usize / 8
-        }
-        _ => run(&bytes[at..], |byte| !test(byte)),
-    };
-    at - from + found.min(left)
-}
-
-/// All ones in each byte that passes the test.
-#[inline(always)]
-fn marks(chunk: &[u8; 16], test: &impl Fn(u8) -> bool) -> u128 {
-    let mut marks = [0; 16];
-    for (mark, byte) in marks.iter_mut().zip(chunk) {
-        *mark = if test(*byte) { 0xff } else { 0 };
-    }
-    u128::from_le_bytes(marks)
-}
-
-#[inline(always)]
-pub fn until_either(bytes: &[u8], first: u8, second: u8) -> usize {
-    until(bytes, |byte| (byte == first) | (byte == second))
-}
-
-/// The length of a quoted string's inside, given what follows its opening quote, and whether it
-/// has escapes. Without a closing quote, it runs to the end.
-#[inline(always)]
-pub fn quoted_length(bytes: &[u8]) -> (usize, bool) {
-    let mut length = until_either(bytes, b'"', b'\\');
-    let escaped = bytes.get(length) == Some(&b'\\');
-    while bytes.get(length) == Some(&b'\\') {
-        length = bytes.len().min(length + 2);
-        length += until_either(&bytes[length..], b'"', b'\\');
-    }
-    (length, escaped)
+    (end, is_escaped)
 }
 
 #[inline]
 pub fn whole_number(bytes: &[u8]) -> Option<u64> {
-    let is_number = (1..=19).contains(&bytes.len()) && bytes.iter().all(u8::is_ascii_digit);
-    is_number.then(|| bytes.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')))
+    let append =
+        |number, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + u64::from(digit - b'0'));
+    (1..=19).contains(&bytes.len()).then(|| bytes.iter().try_fold(0, append))?
 }
 
 #[inline]

@@ -6,11 +6,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::column::{MAX_COLUMNS, level_of};
-use super::scan::{Piece, run, until};
+use super::Parser;
+use super::clock::Clock;
+use super::column::level_of;
+use super::scan::Piece;
 use super::text::Cell;
-use super::{Parser, stamp};
-use crate::evidence::logs::record::{Form, Record};
+use crate::evidence::logs::lanes::{Lanes, chunk_at, first_in, packed, run_in};
+use crate::evidence::logs::record::{Form, Parts, Record, Span};
 
 const MAX_SHORTCUTS: usize = 6;
 /// With fewer lines, there is no time to save and too little to check against.
@@ -18,10 +20,21 @@ const MIN_LINES: usize = 100;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shortcut {
-    /// What comes before the first cell. Here and after each cell, a space stands for one or more.
-    opening: Vec<u8>,
-    cells: Vec<(Cell, Vec<u8>)>,
+    opening: Gap,
+    cells: Vec<(Cell, Gap)>,
     form: Form,
+    /// Whether no mark follows the last cell, so that a word there may be the message's first.
+    is_open_ended: bool,
+}
+
+/// What stands before or after a cell. A space stands for one or more spaces or tabs.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Gap {
+    bytes: Vec<u8>,
+    /// Its bytes as a number, and the bits of that number that they fill.
+    packed: u64,
+    mask: u64,
+    ends_in_space: bool,
 }
 
 impl Parser {
@@ -65,53 +78,20 @@ impl Parser {
     }
 
     /// Reads the header by the first shortcut that fits, and gives what follows it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_shortcut<'a>(
         &mut self,
         record: &mut Record,
         line: Piece<'a>,
     ) -> Option<Piece<'a>> {
-        let mut found = [const { 0..0 }; MAX_COLUMNS];
-        'shortcuts: for shortcut in &self.shortcuts {
-            let (mut stamp, mut level) = (None, None);
-            let Some(mut at) = past(line.bytes, 0, &shortcut.opening) else { continue };
-            for ((cell, gap), range) in shortcut.cells.iter().zip(&mut found) {
-                let rest = &line.bytes[at..];
-                let length = match cell {
-                    Cell::Time => stamp::read(rest).map_or(0, |(read, length)| {
-                        stamp = Some(read);
-                        length
-                    }),
-                    Cell::Level => {
-                        let length = run(rest, |byte| byte.is_ascii_alphabetic());
-                        level = level_of(&rest[..length]);
-                        level.map_or(0, |_| length)
-                    }
-                    _ => name_length(rest, gap),
-                };
-                *range = at as u32..(at + length) as u32;
-                match past(line.bytes, at + length, gap) {
-                    Some(next) if length > 0 => at = next,
-                    _ => continue 'shortcuts,
-                }
+        let Parts { stream, source, service, trace_id, .. } = record.parts;
+        let fields = record.fields.len();
+        for shortcut in &self.shortcuts {
+            if let Some(length) = shortcut.read(line.bytes, line.at, record, &mut self.clock) {
+                return Some(super::text::message_after(line, length, shortcut.form));
             }
-            let text =
-                |range: &Range<u32>| line.take(range.end as usize).after(range.start as usize);
-            // With no mark after it, a last cell of letters alone may be the message's first word.
-            if let Some((Cell::Field(_) | Cell::Source, gap)) = shortcut.cells.last()
-                && gap == b" "
-                && text(&found[shortcut.cells.len() - 1]).bytes.iter().all(u8::is_ascii_alphabetic)
-            {
-                continue;
-            }
-            for ((cell, _), range) in shortcut.cells.iter().zip(&found) {
-                cell.store(record, text(range));
-            }
-            let parts = &mut record.parts;
-            parts.time =
-                stamp.and_then(|stamp| self.clock.resolve(stamp, parts.time)).or(parts.time);
-            (parts.level, parts.form) = (level.or(parts.level), shortcut.form);
-            return Some(super::text::message_after(line, at, shortcut.form));
+            record.fields.truncate(fields);
+            record.parts = Parts { stream, source, service, trace_id, ..record.parts };
         }
         None
     }
@@ -119,42 +99,106 @@ impl Parser {
 
 impl Shortcut {
     fn of(header: &[u8], cells: &[(Cell, Range<usize>)], form: Form) -> Self {
-        let gap = |range: Range<usize>| {
-            let mut gap = header.get(range).unwrap_or_default().to_vec();
-            gap.iter_mut().filter(|byte| **byte == b'\t').for_each(|tab| *tab = b' ');
-            gap.dedup_by(|next, last| *next == b' ' && *last == b' ');
-            gap
-        };
+        let gap = |range: Range<usize>| Gap::new(header.get(range).unwrap_or_default());
         let mut starts = cells.iter().map(|(_, range)| range.start).chain([header.len()]);
         let opening = gap(0..starts.next().unwrap_or(0));
         let cells =
             cells.iter().zip(starts).map(|((cell, range), next)| (*cell, gap(range.end..next)));
-        Self { opening, cells: cells.collect(), form }
+        let cells = Vec::from_iter(cells);
+        let is_open_ended =
+            matches!(cells.last(), Some((Cell::Field(_) | Cell::Source, gap)) if gap.bytes == b" ");
+        Self { opening, cells, form, is_open_ended }
     }
-}
 
-/// The place after the gap, if it stands at this one.
-#[inline(always)]
-fn past(line: &[u8], mut at: usize, gap: &[u8]) -> Option<usize> {
-    for &expected in gap {
-        match *line.get(at)? {
-            b' ' | b'\t' if expected == b' ' => {
-                at += 1 + run(&line[at + 1..], |byte| byte == b' ' || byte == b'\t')
-            }
-            found if found == expected => at += 1,
-            _ => return None,
+    /// Gives the header's length. If it does not fit, some cells may have been stored all the same.
+    #[inline(never)]
+    fn read(
+        &self,
+        line: &[u8],
+        offset: usize,
+        record: &mut Record,
+        clock: &mut Clock,
+    ) -> Option<usize> {
+        let (mut time, mut level, mut name) = (record.parts.time, record.parts.level, 0..0);
+        let mut at = if self.opening.bytes.is_empty() { 0 } else { self.opening.past(line, 0)? };
+        for (cell, gap) in &self.cells {
+            let end = match cell {
+                Cell::Time => at + clock.read(line.get(at..)?, &mut time)?,
+                Cell::Level => {
+                    let end = run_in(line, at..line.len(), Lanes::letters);
+                    level = Some(level_of(line.get(at..end)?)?);
+                    end
+                }
+                _ => {
+                    name = at..gap.start_after_name(line, at);
+                    if name.is_empty() {
+                        return None;
+                    }
+                    cell.store(record, Span::new(offset + name.start..offset + name.end));
+                    name.end
+                }
+            };
+            at = gap.past(line, end)?;
         }
+        if self.is_open_ended && line[name].iter().all(u8::is_ascii_alphabetic) {
+            return None;
+        }
+        (record.parts.time, record.parts.level, record.parts.form) = (time, level, self.form);
+        Some(at)
     }
-    Some(at)
 }
 
-/// The length of a thread, logger, host or program, given what must follow it.
-#[inline(always)]
-fn name_length(text: &[u8], gap: &[u8]) -> usize {
-    if gap.starts_with(b"]") {
-        return until(text, |byte| (byte == b']') | (byte == b'[') | (byte == b'\n'));
+impl Gap {
+    fn new(written: &[u8]) -> Self {
+        let mut bytes = written.to_vec();
+        bytes.iter_mut().filter(|byte| **byte == b'\t').for_each(|tab| *tab = b' ');
+        bytes.dedup_by(|next, last| *next == b' ' && *last == b' ');
+        let (packed, mask) = match bytes.len() {
+            length @ ..=6 => (packed(&bytes, 0..length) as u64, (1 << (8 * length)) - 1),
+            // No line has these bits, so a long gap is always compared byte by byte.
+            _ => (u64::MAX, 0),
+        };
+        Self { ends_in_space: bytes.ends_with(b" "), bytes, packed, mask }
     }
-    let length =
-        until(text, |byte| (byte <= b' ') | (byte == b'|') | (byte == b'=') | (byte == b'"'));
-    length - usize::from(length > 0 && gap.starts_with(b":"))
+
+    /// The place after the gap, if it stands at this one.
+    #[inline(always)]
+    fn past(&self, line: &[u8], at: usize) -> Option<usize> {
+        if let Some(found) = chunk_at(line, at).map(|bytes| u64::from_le_bytes(*bytes)) {
+            let after = found >> (self.bytes.len() * 8 % 64);
+            // One space of padding, as after `INFO`, comes and goes unpredictably.
+            let padding = usize::from(after as u8 == b' ') & usize::from(self.ends_in_space);
+            if found & self.mask == self.packed && (after >> (8 * padding)) as u8 > b' ' {
+                return Some(at + self.bytes.len() + padding);
+            }
+        }
+        self.past_padded(line, at)
+    }
+
+    #[inline(never)]
+    fn past_padded(&self, line: &[u8], mut at: usize) -> Option<usize> {
+        for &expected in &self.bytes {
+            match *line.get(at)? {
+                b' ' | b'\t' if expected == b' ' => {
+                    at = run_in(line, at..line.len(), |lanes| lanes.is(b' ') | lanes.is(b'\t'));
+                }
+                found if found == expected => at += 1,
+                _ => return None,
+            }
+        }
+        Some(at)
+    }
+
+    /// Where the gap must start, after the thread, logger, host or program at a place.
+    #[inline(always)]
+    fn start_after_name(&self, line: &[u8], name: usize) -> usize {
+        let (first, rest) = (self.bytes.first(), name..line.len());
+        if first == Some(&b']') {
+            return first_in(line, rest, |lanes| lanes.is(b']') | lanes.is(b'[') | lanes.is(b'\n'));
+        }
+        let end = first_in(line, rest, |lanes| {
+            lanes.within(0, b' ') | lanes.is(b'|') | lanes.is(b'=') | lanes.is(b'"')
+        });
+        end - usize::from(end > name && first == Some(&b':'))
+    }
 }

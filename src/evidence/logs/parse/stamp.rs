@@ -1,6 +1,7 @@
 //! Reads a time as it is written. `clock` turns it into an instant.
 
 use super::scan::{run, whole_number};
+use crate::evidence::logs::lanes::chunk_at;
 use crate::evidence::logs::record::Nanos;
 
 pub const SECOND: Nanos = 1_000_000_000;
@@ -36,12 +37,28 @@ pub fn is_month_or_weekday(word: &[u8]) -> bool {
 
 /// The stamp at the start of the text, and its length.
 pub fn read(text: &[u8]) -> Option<(Stamp, usize)> {
+    read_iso(text).or_else(|| read_rarer(text))
+}
+
+/// Like `read`, for the commonest spelling alone: `2024-05-01T12:00:00`.
+#[inline(always)]
+pub fn read_iso(text: &[u8]) -> Option<(Stamp, usize)> {
+    let mut reader = Reader { rest: text };
+    checked(reader.iso()?, text, reader)
+}
+
+fn read_rarer(text: &[u8]) -> Option<(Stamp, usize)> {
     let mut reader = Reader { rest: text };
     let stamp = match text.first()? {
-        b'0'..=b'9' => reader.attempt(Reader::iso).or_else(|| reader.numeric())?,
+        b'0'..=b'9' => reader.numeric()?,
         b'A'..=b'W' => reader.named()?,
         _ => return None,
     };
+    checked(stamp, text, reader)
+}
+
+#[inline(always)]
+fn checked(stamp: Stamp, text: &[u8], reader: Reader<'_>) -> Option<(Stamp, usize)> {
     let is_valid = match stamp.date {
         Date::Missing => true,
         Date::Full(_, month, day) | Date::Yearless(month, day) => is_day(month, day),
@@ -93,6 +110,19 @@ fn since_1970(time: Nanos) -> Stamp {
     }
 }
 
+/// The three numbers of a text that has digits where the form has zeros, all read at once.
+#[inline(always)]
+fn pairs(text: &[u8; 8], form: &[u8; 8]) -> Option<[u8; 3]> {
+    // Adding this sets the high bit of any digit above nine, and of any mark that differs.
+    const MARGIN: u64 = u64::from_le_bytes([0x76, 0x76, 0x7f, 0x76, 0x76, 0x7f, 0x76, 0x76]);
+    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*form);
+    if (digits | digits.wrapping_add(MARGIN)) & u64::from_le_bytes([0x80; 8]) != 0 {
+        return None;
+    }
+    let [first, _, _, second, _, _, third, _] = (digits * 10 + (digits >> 8)).to_le_bytes();
+    Some([first, second, third])
+}
+
 fn is_day(month: u8, day: u8) -> bool {
     (1..=12).contains(&month) && (1..=31).contains(&day)
 }
@@ -103,22 +133,24 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The commonest spelling, `2024-05-01T12:00:00`, read without looking for the others.
-    #[inline]
+    #[inline(always)]
     fn iso(&mut self) -> Option<Stamp> {
         let (text, rest) = self.rest.split_first_chunk::<19>()?;
-        let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = text
-        else {
+        let [year, month, day] = pairs(chunk_at(text, 2)?, b"00-00-00")?;
+        let [hour, minute, second] = pairs(chunk_at(text, 11)?, b"00:00:00")?;
+        let century = match text {
+            [b'2', b'0', ..] => 2000,
+            [b'1', b'9', ..] if year >= 70 => 1900,
+            _ => return None,
+        };
+        if !matches!(text[10], b'T' | b' ') {
             return None;
-        };
-        let pair = |at: usize| {
-            let (tens, ones) = (text[at].wrapping_sub(b'0'), text[at + 1].wrapping_sub(b'0'));
-            (tens < 10 && ones < 10).then(|| tens * 10 + ones)
-        };
-        let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-        let date = YEARS.contains(&year).then_some(Date::Full(year, pair(5)?, pair(8)?))?;
+        }
         self.rest = rest;
-        self.finish_time(date, [pair(11)?, pair(14)?, pair(17)?].map(u32::from))
+        self.finish_time(
+            Date::Full(century + i16::from(year), month, day),
+            [hour.into(), minute.into(), second.into()],
+        )
     }
 
     fn numeric(&mut self) -> Option<Stamp> {
@@ -201,35 +233,44 @@ impl Reader<'_> {
 
     #[inline(always)]
     fn finish_time(&mut self, date: Date, [mut hour, minute, second]: [u32; 3]) -> Option<Stamp> {
-        let fraction = self.attempt(|it| match it.one_of(b".,:")? {
-            // After a colon come milliseconds, which some loggers do not pad.
-            b':' => it.fraction().filter(|(_, digits)| *digits <= 3).map(|(fraction, digits)| {
-                (fraction / Nanos::pow(10, 3 - u32::from(digits)), digits)
-            }),
-            _ => it.fraction(),
-        });
+        let (mut fraction, mut fraction_digits) = (0, 0);
+        if let [mark @ (b'.' | b',' | b':'), rest @ ..] = self.rest {
+            let mut ahead = Reader { rest };
+            match ahead.fraction() {
+                Some(read) if *mark != b':' => ((fraction, fraction_digits), *self) = (read, ahead),
+                // After a colon come milliseconds, which some loggers do not pad.
+                Some((read, digits @ ..=3)) => {
+                    fraction = read / Nanos::pow(10, 3 - u32::from(digits));
+                    (fraction_digits, *self) = (digits, ahead);
+                }
+                _ => {}
+            }
+        }
         if let [b' ', half @ (b'A' | b'P'), b'M', rest @ ..] = self.rest
             && !rest.first().is_some_and(u8::is_ascii_alphanumeric)
         {
             hour = hour % 12 + if *half == b'P' { 12 } else { 0 };
             self.rest = rest;
         }
-        let (fraction, fraction_digits) = fraction.unwrap_or((0, 0));
         let seconds = Nanos::from(hour * 3600 + minute * 60 + second);
         let time_of_day = Some(seconds * SECOND + fraction);
-        (hour < 24 && minute < 60 && second <= 60).then(|| Stamp {
-            date,
-            time_of_day,
-            offset: self.zone(),
-            fraction_digits,
-        })
+        if hour >= 24 || minute >= 60 || second > 60 {
+            return None;
+        }
+        Some(Stamp { date, time_of_day, offset: self.zone(), fraction_digits })
     }
 
     #[inline(always)]
     fn zone(&mut self) -> Option<i16> {
         match self.rest {
             [b'Z', ..] => self.one_of(b"Z").map(|_| 0),
-            [b'+' | b'-', ..] | [b' ', b'+' | b'-' | b'A'..=b'Z', ..] => self.spelled_zone(),
+            [b'+' | b'-', ..] | [b' ', b'+' | b'-' | b'A'..=b'Z', ..] => {
+                // A copy lets the compiler keep this reader in registers.
+                let mut ahead = *self;
+                let zone = ahead.spelled_zone();
+                *self = ahead;
+                zone
+            }
             _ => None,
         }
     }

@@ -1,10 +1,12 @@
 //! Turns named values, from JSON, logfmt, OTLP or a back end's labels, into a record.
 
+use super::finish::Lacks;
 use super::members::Member;
 use super::role::{ROLES, Role};
-use super::scan::{first_line, whole_number};
+use super::scan::{Piece, first_line, whole_number};
 use super::{Parser, stamp};
 use crate::evidence::logs::Level;
+use crate::evidence::logs::lanes::first_in;
 use crate::evidence::logs::record::{Form, Record, Span, Value};
 
 /// With no message, so many fields stand in for one.
@@ -17,29 +19,41 @@ pub struct Found {
 }
 
 impl Found {
+    #[inline(always)]
     pub fn get(&self, role: Role) -> Option<Span> {
         Some(self.values[role as usize]).filter(|value| !value.is_empty())
     }
 
+    #[inline(always)]
     pub fn has(&self, roles: &[Role]) -> bool {
         roles.iter().any(|role| self.get(*role).is_some())
     }
 
     /// Uses up the first of these roles whose value can be read.
-    pub fn take<T>(&mut self, roles: &[Role], read: impl Fn(Span) -> Option<T>) -> Option<T> {
-        let (role, value) = roles.iter().find_map(|&role| Some((role, read(self.get(role)?)?)))?;
-        self.used[role as usize] = true;
-        Some(value)
+    #[inline(always)]
+    pub fn take<T>(
+        &mut self,
+        roles: &[Role],
+        mut read: impl FnMut(Span) -> Option<T>,
+    ) -> Option<T> {
+        for &role in roles {
+            if let Some(value) = self.get(role).and_then(&mut read) {
+                self.used[role as usize] = true;
+                return Some(value);
+            }
+        }
+        None
     }
 }
 
 impl Parser {
     /// Looks up the role of each member that was read.
+    #[inline(always)]
     pub(super) fn find_roles(&mut self, record: &Record) -> Found {
         let mut found = Found { values: [Span::default(); ROLES], used: [false; ROLES] };
         self.named.clear();
         for &Member { name, value } in &self.members {
-            let name = Value::new(name, record.get(name));
+            let name = Value::of(&record.text, name.range());
             let role = self.roles.of(record.get(name.span), name.hash);
             if found.get(role).is_none() {
                 found.values[role as usize] = value;
@@ -51,13 +65,13 @@ impl Parser {
 
     /// Takes everything but the message from the members, and keeps the rest as fields.
     pub(super) fn read_context(&mut self, record: &mut Record, found: &mut Found) {
-        let stamp = found.take(&[Role::Time, Role::FallbackTime], |value| {
-            let text = record.get(value);
-            stamp::read(text).map(|(stamp, _)| stamp).or_else(|| stamp::epoch(text))
+        found.take(&[Role::Time, Role::FallbackTime], |value| {
+            let (text, time) = (&record.text[value.range()], &mut record.parts.time);
+            if self.clock.read(text, time).is_none() {
+                *time = self.clock.resolve(stamp::epoch(text)?, *time).or(*time);
+            }
+            Some(())
         });
-        if let Some(stamp) = stamp {
-            self.set_time(record, stamp);
-        }
         record.parts.level = take_level(record, found).or(record.parts.level);
         if let Some(source) = take_source(record, found) {
             record.parts.source = source;
@@ -85,17 +99,19 @@ impl Parser {
         }
     }
 
-    /// `unnamed` is text after the members, which is the message if no member is.
+    /// `line` is the text that the members were read from. `unnamed` is what follows them, which is
+    /// the message if no member is.
     pub(super) fn read_structured(
         &mut self,
         record: &mut Record,
-        mut found: Found,
+        found: &mut Found,
+        line: Piece<'_>,
         unnamed: Span,
         depth: usize,
     ) {
         let message = found.take(&[Role::Message, Role::FallbackMessage], Some);
         let stack = found.take(&[Role::Stack], Some);
-        self.read_context(record, &mut found);
+        self.read_context(record, found);
         let message = match message {
             Some(message) if !unnamed.is_empty() => {
                 Some(record.join(&[("", message), (" ", unnamed)]))
@@ -109,8 +125,11 @@ impl Parser {
             self.enter_origins(record);
         }
         match message {
-            Some(message) => self.parse_stored(record, message, depth + 1),
-            None => stand_in_for_message(record, &found),
+            Some(message) => match line.part(message) {
+                Some(message) => self.parse_content(record, message, depth + 1),
+                None => self.parse_stored(record, message, depth + 1),
+            },
+            None => stand_in_for_message(record, found),
         }
         record.parts.level = record.parts.level.or(status.and_then(Level::from_status));
         if let Some(stack) = stack {
@@ -159,7 +178,8 @@ fn trace_id(record: &Record, value: Span) -> Option<Span> {
     if text.starts_with(b"projects/") {
         return Some(Span::new(range.start + memchr::memrchr(b'/', text)? + 1..range.end));
     }
-    let is_id = text.len() <= 64 && !text.contains(&b' ') && text.iter().any(|byte| *byte != b'0');
+    let has_space = first_in(&record.text, range.clone(), |lanes| lanes.is(b' ')) < range.end;
+    let is_id = text.len() <= 64 && !has_space && text.iter().any(|byte| *byte != b'0');
     is_id.then_some(value)
 }
 
@@ -197,7 +217,7 @@ pub(super) fn add_cause(record: &mut Record, status: Option<Span>, error: Option
         return;
     }
     let error = error.map(|error| error.take(first_line(record.get(error)).len()));
-    let headline = super::headline(record);
+    let headline = super::finish::headline(record, Lacks::default());
     let parts = [
         ("", headline),
         (" status=", status.unwrap_or_default()),

@@ -2,10 +2,10 @@
 
 use super::column::{BRACKET, Column, EPOCH, LEVEL, NAME, NUMBER, SEPARATOR, SOURCE, TAG, TIME};
 use super::header::Header;
-use super::scan::{Piece, quoted_length, run, whole_number};
+use super::scan::{Piece, closing_quote, run, until, whole_number};
 use super::{Parser, stamp};
 use crate::evidence::logs::Level;
-use crate::evidence::logs::record::{Form, Record, Span};
+use crate::evidence::logs::record::{ColumnName, Form, Record, Span};
 
 const SPARE_NAMES: [&str; 4] = ["context", "context2", "context3", "context4"];
 const ADDENDA: [&str; 6] =
@@ -13,6 +13,7 @@ const ADDENDA: [&str; 6] =
 
 /// What a part of a header holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
 pub enum Cell {
     Time,
     Level,
@@ -20,33 +21,40 @@ pub enum Cell {
     Host,
     Program,
     /// Without a name, it is not kept.
-    Field(Option<&'static str>),
+    Field(Option<ColumnName>),
 }
 
 impl Cell {
-    #[inline]
-    pub fn store(self, record: &mut Record, text: Piece<'_>) {
+    #[inline(always)]
+    pub fn store(&self, record: &mut Record, text: Span) {
+        let Self::Field(name) = self else { return self.store_origin(record, text) };
+        if text.range().len() > 16
+            && record.text.get(text.range().start.wrapping_sub(1)) == Some(&b'[')
+        {
+            let id = bracketed_trace_id(Piece::new(record.get(text), text));
+            record.parts.trace_id = id.unwrap_or(record.parts.trace_id);
+        }
+        if let Some(name) = name {
+            record.add_named_column(name, text);
+        }
+    }
+
+    #[inline(never)]
+    fn store_origin(&self, record: &mut Record, text: Span) {
         match self {
-            Self::Time | Self::Level => {}
-            Self::Source => record.parts.source = text.span(),
+            Self::Time | Self::Level | Self::Field(_) => {}
+            Self::Source => record.parts.source = text,
             Self::Host => {
-                record.enter_stream(text.span());
-                record.add_column("host", text.span());
+                record.enter_stream(text);
+                record.add_column("host", text);
             }
             Self::Program => add_program(record, text),
-            Self::Field(name) => {
-                let is_bracketed = record.text[..text.at].ends_with(b"[");
-                if is_bracketed && let Some(id) = bracketed_trace_id(text) {
-                    record.parts.trace_id = id;
-                }
-                name.into_iter().for_each(|name| record.add_column(name, text.span()));
-            }
         }
     }
 }
 
 /// A relay adds one space to its header, and any more are the line's own indentation.
-#[inline]
+#[inline(always)]
 pub(super) fn message_after(line: Piece<'_>, header_length: usize, form: Form) -> Piece<'_> {
     let header = line.bytes[..header_length].iter().rev();
     let spaces =
@@ -57,6 +65,7 @@ pub(super) fn message_after(line: Piece<'_>, header_length: usize, form: Form) -
 impl Parser {
     /// Reads a header, and gives what follows it. Inside a record that has a level, only a header
     /// with a time counts.
+    #[inline(always)]
     pub(super) fn text_header<'a>(
         &mut self,
         record: &mut Record,
@@ -66,6 +75,11 @@ impl Parser {
             self.headed_text = line.span();
             return Some(message);
         }
+        self.work_out_header(record, line)
+    }
+
+    #[inline(never)]
+    fn work_out_header<'a>(&mut self, record: &mut Record, line: Piece<'a>) -> Option<Piece<'a>> {
         let header = self.layouts.header(line.bytes, &mut self.columns);
         let last = self.columns.get(line.bytes, header.columns.checked_sub(1)?)?;
         if record.parts.level.is_some() && self.looks_of_header(line, header) & TIME == 0 {
@@ -123,7 +137,7 @@ impl Parser {
             } else if column.is(SEPARATOR) || text.is_empty() {
                 continue;
             } else if !(header.is_syslog && has_time) {
-                Cell::Field(names.next(column, text))
+                Cell::Field(names.next(column, text).map(ColumnName::new))
             } else if !names.has_host && index + 1 < header.columns && !text.contains(&b'[') {
                 names.has_host = true;
                 Cell::Host
@@ -131,7 +145,7 @@ impl Parser {
                 range.end = self.columns.get(line.bytes, header.columns - 1)?.end;
                 Cell::Program
             };
-            cell.store(record, line.take(range.end).after(range.start));
+            cell.store(record, line.span_of(range.clone()));
             self.cells.push((cell, range));
             if cell == Cell::Program {
                 break;
@@ -141,6 +155,7 @@ impl Parser {
     }
 
     /// `E0521 14:03:09.123456  712 pool.go:88] message`
+    #[inline(always)]
     pub(super) fn klog_header<'a>(
         &mut self,
         record: &mut Record,
@@ -229,14 +244,18 @@ impl Names {
     }
 }
 
-fn add_program(record: &mut Record, tag: Piece<'_>) {
-    let program = tag.take(run(tag.bytes, |byte| byte != b'['));
-    let process = tag.after(program.bytes.len() + 1);
-    record.enter_stream(tag.span());
-    record.parts.service = program.span();
-    record.add_column("app", program.span());
-    if !process.bytes.is_empty() {
-        record.add_column("pid", process.take(run(process.bytes, |byte| byte != b']')).span());
+/// `sshd[712]`
+fn add_program(record: &mut Record, tag: Span) {
+    let text = Piece::new(record.get(tag), tag);
+    let program = text.take(until(text.bytes, |lanes| lanes.is(b'[')));
+    let process = text.after(program.bytes.len() + 1);
+    let id = process.take(run(process.bytes, |byte| byte != b']')).span();
+    let (program, has_id) = (program.span(), !process.bytes.is_empty());
+    record.enter_stream(tag);
+    record.parts.service = program;
+    record.add_column("app", program);
+    if has_id {
+        record.add_column("pid", id);
     }
 }
 
@@ -261,7 +280,6 @@ pub(super) fn bracketed_time(message: &[u8]) -> Option<stamp::Stamp> {
 
 /// Spring's `[app,trace,span]` and `[trace-span]`.
 fn bracketed_trace_id(text: Piece<'_>) -> Option<Span> {
-    text.bytes.get(16)?;
     let rest = text.after(memchr::memchr(b',', text.bytes).map_or(0, |comma| comma + 1));
     let id = rest.take(run(rest.bytes, |byte| byte.is_ascii_hexdigit()));
     (id.bytes.len() == 32 || (id.bytes.len() == 16 && rest.at > text.at)).then(|| id.span())
@@ -270,7 +288,7 @@ fn bracketed_trace_id(text: Piece<'_>) -> Option<Span> {
 /// `"GET /path HTTP/1.1" 200 612 "referrer" "agent"` is grouped as `GET /path 200`.
 pub(super) fn read_request(record: &mut Record, message: Piece<'_>) -> Option<()> {
     let inside = message.strip("\"")?;
-    let (length, _) = quoted_length(inside.bytes);
+    let (length, _) = closing_quote(inside.bytes, 0);
     let (method, target) = inside.take(length).word();
     let (path, _) = target.word();
     let (status, rest) = inside.after(length).strip("\" ")?.word();
@@ -287,7 +305,7 @@ pub(super) fn read_request(record: &mut Record, message: Piece<'_>) -> Option<()
     }
     for name in ["referrer", "agent"] {
         let Some(rest) = quoted else { break };
-        let (length, _) = quoted_length(rest.bytes);
+        let (length, _) = closing_quote(rest.bytes, 0);
         record.add_column(name, rest.take(length).span());
         quoted = rest.after(length).strip("\" \"");
     }

@@ -9,23 +9,25 @@ use crate::evidence::logs::record::{Form, Record};
 
 impl Parser {
     /// `2024-05-21T14:03:09.123456789Z stdout F line`, where `P` marks a line that goes on.
+    #[inline(always)]
     pub(super) fn cri<'a>(&mut self, record: &mut Record, line: Piece<'a>) -> Option<Piece<'a>> {
-        if line.bytes.get(10) != Some(&b'T') {
+        if !is_cri(line) {
             return None;
         }
         let (time, rest) = line.word();
-        let content = rest.strip("stdout ").or(rest.strip("stderr "))?;
+        let (stream, content) = rest.word();
         let (tag, content) = content.word();
         let (stamp, _) = stamp::read(time.bytes).filter(|_| matches!(tag.bytes, b"F" | b"P"))?;
         self.set_time(record, stamp);
-        record.enter_stream(rest.take(6).span());
-        record.add_column("stream", rest.take(6).span());
+        record.enter_stream(stream.span());
+        record.add_column("stream", stream.span());
         record.parts.wrapped = content.span();
         record.parts.form = if tag.bytes == b"P" { Form::Partial } else { Form::Bare };
         Some(content)
     }
 
     /// `{"log":"line\n","stream":"stdout","time":"…"}`, where a line that goes on has no newline.
+    #[inline(always)]
     pub(super) fn docker(&mut self, record: &mut Record, line: Piece<'_>) -> Option<()> {
         line.strip(r#"{"log":""#)?;
         self.members.clear();
@@ -48,7 +50,17 @@ impl Parser {
     }
 }
 
+/// Whether it starts with a time and a stream, as CRI's lines do.
+#[inline(always)]
+pub(super) fn is_cri(line: Piece<'_>) -> bool {
+    line.bytes.get(10) == Some(&b'T') && {
+        let (_, rest) = line.word();
+        rest.bytes.starts_with(b"stdout ") || rest.bytes.starts_with(b"stderr ")
+    }
+}
+
 /// Compose's `web-1  | line`.
+#[inline(always)]
 pub(super) fn compose<'a>(record: &mut Record, line: Piece<'a>) -> Option<Piece<'a>> {
     line.bytes.first().filter(|first| first.is_ascii_lowercase())?;
     let name =
@@ -70,6 +82,7 @@ pub(super) fn compose<'a>(record: &mut Record, line: Piece<'a>) -> Option<Piece<
 }
 
 /// `[pod/name/container] line`, from `kubectl logs --prefix`.
+#[inline(always)]
 pub(super) fn kubectl<'a>(record: &mut Record, line: Piece<'a>) -> Option<Piece<'a>> {
     let (prefix, content) = line.strip("[pod/")?.word();
     let origin = prefix.take(prefix.bytes.strip_suffix(b"]")?.len());

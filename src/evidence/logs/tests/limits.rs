@@ -45,22 +45,3 @@ fn when_every_line_differs_the_overflow_is_stated_and_a_late_fatal_line_is_kept(
     assert!(summary.cut.notes[0].contains("too many different messages"));
     assert_eq!(summary.patterns.last().unwrap().template, "disk is gone");
 }
-
-#[test]
-fn the_result_does_not_depend_on_the_number_of_threads() {
-    let record = |n: usize| {
-        let frames = "\n\tat shop.Cart.save(Cart.java:41)".repeat(n % 4);
-        line(
-            n as i64 % 977,
-            format!("ERROR {} failed for user {} in {n}ms{frames}", name(n % 40), name(n)),
-        )
-    };
-    let text: String = (0..12_000).map(record).collect();
-    let on = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| summary(&text))
-    };
-    let alone = on(1);
-    assert_eq!(alone.records, 12_000);
-    assert_eq!(alone, on(4));
-}

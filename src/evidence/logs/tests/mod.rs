@@ -2,6 +2,7 @@ mod conclusions;
 mod formats;
 mod grouping;
 mod limits;
+mod long_inputs;
 mod properties;
 mod records;
 

@@ -1,0 +1,163 @@
+//! Decides whether a line goes on with the record before it, as the lines of a stack trace do.
+
+use super::parse::scan::first_line;
+use super::record::{Form, Record};
+use super::{Level, stack};
+
+/// A longer run of continuation lines goes on in a record of its own.
+const MAX_TAIL_BYTES: usize = 1 << 20;
+/// So many lines in a row with nothing to mark them as continuing can follow a header.
+const MAX_PLAIN_LINES: usize = 40;
+const MAX_KEY_LINES: usize = 200;
+
+/// What the open record's lines so far allow to follow.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    is_continued: bool,
+    trace: Trace,
+    pub blank_lines: usize,
+    plain_lines: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Trace {
+    #[default]
+    None,
+    Frames,
+    /// A traceback that has yet to name its exception.
+    Python,
+    /// After "During handling of the above exception".
+    PythonChain,
+    /// A PEM block, which must stay whole to be redacted.
+    Key,
+}
+
+impl Context {
+    /// Appends the line to the open record if it continues that, and returns whether it does.
+    pub fn extend(&mut self, open: &mut Record, line: &Record) -> bool {
+        if !self.is_continued && open.parts.form != Form::Structured {
+            self.trace = trace_started_by(open.get(open.parts.message));
+        }
+        let continues = self.allows(open, line);
+        if continues {
+            self.is_continued = true;
+            self.append(open, line.get(line.parts.content));
+        }
+        continues
+    }
+
+    fn allows(&self, open: &Record, line: &Record) -> bool {
+        let is_unmarked = match line.parts.form {
+            Form::Bare => true,
+            Form::Relayed => false,
+            Form::Addendum => {
+                return open.parts.form == Form::Headed && open.tail.len() < MAX_TAIL_BYTES;
+            }
+            Form::Headed | Form::Structured | Form::Partial | Form::Batch => return false,
+        };
+        let (text, trace) = (line.get(line.parts.content), self.trace);
+        let is_headed = open.parts.form == Form::Headed;
+        let is_complaint = is_headed && open.parts.level >= Some(Level::Warn);
+        if open.tail.len() >= MAX_TAIL_BYTES {
+            return false;
+        }
+        if matches!(trace, Trace::Python | Trace::Key)
+            || stack::is_frame(text)
+            || stack::is_link(text)
+        {
+            return true;
+        }
+        if stack::is_indented(text) || text.is_empty() {
+            // Flask starts each of its messages with " * ".
+            return trace != Trace::None
+                || (is_unmarked && (is_headed || !text.starts_with(b" * ")));
+        }
+        if stack::crash(text).is_some() {
+            return false;
+        }
+        if stack::starts_traceback(text) {
+            return trace == Trace::PythonChain
+                || (trace == Trace::None && (is_complaint || invites_more(open)));
+        }
+        if let Some(name) = stack::exception(text) {
+            return trace == Trace::None
+                && (is_complaint || invites_more(open) || (is_headed && name.contains(&b'.')));
+        }
+        if trace != Trace::None {
+            return stack::is_go_function(text) || matches!(text, [b'}' | b'"', ..]);
+        }
+        let is_prompt = line
+            .parts
+            .time
+            .zip(open.parts.time)
+            .is_none_or(|(time, opened)| time.abs_diff(opened) < 2_000_000_000);
+        let is_expected =
+            is_complaint || invites_more(open) || (is_headed && !open.tail.is_empty());
+        is_unmarked
+            && is_prompt
+            && is_expected
+            && line.parts.level.is_none()
+            && self.plain_lines < MAX_PLAIN_LINES
+    }
+
+    fn append(&mut self, open: &mut Record, text: &[u8]) {
+        let newlines = 1 + std::mem::take(&mut self.blank_lines).min(1);
+        open.tail.extend(std::iter::repeat_n(b'\n', newlines));
+        open.tail.extend_from_slice(text);
+        let is_indented = stack::is_indented(text);
+        self.plain_lines = if is_indented { 0 } else { self.plain_lines + 1 };
+        self.trace = match self.trace {
+            Trace::Key if text.starts_with(b"-----END") || self.plain_lines > MAX_KEY_LINES => {
+                Trace::None
+            }
+            Trace::Key => Trace::Key,
+            Trace::Python if is_indented => Trace::Python,
+            Trace::Python => Trace::Frames,
+            _ if text.ends_with(b" exception occurred:")
+                || text.ends_with(b" following exception:") =>
+            {
+                Trace::PythonChain
+            }
+            _ if stack::is_frame(text) || stack::is_link(text) => Trace::Frames,
+            Trace::None | Trace::PythonChain if trace_started_by(text) != Trace::None => {
+                trace_started_by(text)
+            }
+            unchanged => unchanged,
+        };
+    }
+}
+
+/// Whether the record's own line has a header, or is a panic, and stops in mid-sentence.
+fn invites_more(open: &Record) -> bool {
+    let is_unfinished =
+        matches!(open.get(open.parts.message), [] | [.., b':' | b',' | b'{' | b'(' | b'[' | b'\\']);
+    let has_header = open.parts.content != open.parts.wrapped || open.parts.level.is_some();
+    is_unfinished && has_header && open.parts.form != Form::Structured
+}
+
+fn trace_started_by(text: &[u8]) -> Trace {
+    match text {
+        [b'T', ..] if stack::starts_traceback(text) => Trace::Python,
+        [.., b'-'] if text.ends_with(b"PRIVATE KEY-----") && !text.starts_with(b"-----END") => {
+            Trace::Key
+        }
+        _ => Trace::None,
+    }
+}
+
+/// Two records with one message and different exceptions are different patterns.
+pub fn name_cause(record: &mut Record) {
+    let (message, headline) = (record.get(record.parts.message), record.get(record.parts.headline));
+    let later_lines = &message[first_line(message).len()..];
+    let last_line = || record.tail.rsplit(|byte| *byte == b'\n').next();
+    let cause = stack::cause(&record.tail)
+        .or_else(|| stack::cause(later_lines))
+        .or_else(|| headline.is_empty().then(last_line)?);
+    let Some(cause) = cause.filter(|cause| !headline.ends_with(cause)) else { return };
+    let lead = match stack::starts_traceback(headline) {
+        true => &[],
+        false => headline.strip_suffix(b":").unwrap_or(headline),
+    };
+    let joined = if lead.is_empty() { cause.to_vec() } else { [lead, cause].join(&b": "[..]) };
+    (record.parts.headline, record.parts.shape) = (record.store(&joined), 0);
+}
