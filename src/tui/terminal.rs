@@ -150,8 +150,9 @@ pub async fn edit_outside(text: String) -> anyhow::Result<String> {
     // As with git, the variable is a shell command, which may have arguments of its own.
     let mut command = tokio::process::Command::new("sh");
     command.arg("-c").arg(format!("exec {editor} \"$1\"")).arg("sh").arg(file.path());
-    if let Ok(keys) = keyboard() {
-        command.stdin(keys);
+    // Only behind a pipe, since some editors cannot wait for keys on /dev/tty under macOS.
+    if !io::stdin().is_terminal() {
+        command.stdin(keyboard()?);
     }
     let status = command.kill_on_drop(true).status().await?;
     ensure!(status.success(), "{editor} ended with {status}; the draft is unchanged");
