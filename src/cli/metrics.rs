@@ -91,7 +91,10 @@ fn window(
     onset: Option<Timestamp>,
 ) -> anyhow::Result<Window> {
     let times = || series.iter().flat_map(|one| &one.points).map(|point| point.at);
-    let (first, end) = times().min().zip(times().max()).context("every series is empty")?;
+    let (first, end) = times()
+        .min()
+        .zip(times().max())
+        .context("no series has a value, or none from --since to --until")?;
     if let Some(hint) = hint.filter(|hint| !(first..=end).contains(hint)) {
         bail!("--at {hint:.0} is outside the data, which runs from {first:.0} to {end:.0}");
     }

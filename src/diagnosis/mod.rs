@@ -4,6 +4,7 @@
 //! as it clears the baseline's noise. No rule depends on what a service is called.
 
 mod change;
+mod error_log;
 mod finding;
 mod onset;
 mod present;

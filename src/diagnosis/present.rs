@@ -1,7 +1,7 @@
 //! A diagnosis in less room: one line, a size for the journal, or a budget for a model.
 
 use super::{Diagnosis, Suspect, Verdict};
-use crate::evidence::metrics::lines_within;
+use crate::evidence::size::{json_exceeds, lines_within};
 use crate::text::SafeText;
 
 const SUSPECTS_FOR_MODEL: usize = 5;
@@ -26,10 +26,9 @@ impl Diagnosis {
 
     /// Leaves out the last suspects and changes until the JSON fits, and says so in a note.
     pub fn fit(&mut self, max_bytes: usize) {
-        let fits = |all: &Self| serde_json::to_vec(all).is_ok_and(|json| json.len() <= max_bytes);
         let (suspects, changes) = (self.suspects.len(), self.changes.len());
         let own_notes = self.notes.len();
-        while !fits(self) && self.shrink() {
+        while json_exceeds(self, max_bytes) && self.shrink() {
             let (kept, kept_changes) = (self.suspects.len(), self.changes.len());
             let note = format!(
                 "Cut to fit: {kept} of {suspects} services and {kept_changes} of {changes} changes are kept, some with fewer reasons."

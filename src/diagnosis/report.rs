@@ -14,7 +14,7 @@ pub struct Diagnosis {
     pub onset: Option<Timestamp>,
     /// Every service, likeliest first, under any verdict.
     pub suspects: Vec<Suspect>,
-    /// Nearest the onset first.
+    /// Candidates first, then those nearest the onset.
     pub changes: Vec<TiedChange>,
     /// What a firmer answer would need.
     pub missing: Vec<SafeText>,

@@ -171,7 +171,9 @@ impl Signal {
             return format!("{} counts {after}, where {before} would be usual", self.metric);
         }
         let name = match (Standard::filled_by(&self.meaning), self.meaning.percentile) {
-            (_, Some(percentile)) if !self.meaning.is_outbound => format!("p{percentile} latency"),
+            (_, Some(percentile)) if self.clue == Clue::Latency && !self.meaning.is_outbound => {
+                format!("p{percentile} latency")
+            }
             (Some(row), None) if self.metric == row.metric() || self.clue == Clue::Errors => {
                 row.title().to_owned()
             }

@@ -70,9 +70,10 @@ impl Signals {
     fn movements(&self, split: Timestamp) -> Vec<Moved<'_>> {
         let usual = |signal: &Signal| Usual::of(signal.baseline(split).iter().copied());
         let usuals: Vec<Option<Usual>> = self.signals.par_iter().map(usual).collect();
-        let known = || self.signals.iter().zip(&usuals).filter_map(|(s, u)| Some((s, (*u)?)));
+        let known = self.signals.iter().zip(usuals).filter_map(|(one, usual)| Some((one, usual?)));
+        let known: Vec<_> = known.filter(|(_, usual)| usual.samples >= 2).collect();
         let mut spikes: BTreeMap<&SafeText, Vec<f64>> = BTreeMap::new();
-        for (signal, usual) in known().filter(|(_, usual)| usual.samples >= 2) {
+        for (signal, usual) in &known {
             let baseline = signal.baseline(split);
             let thinned = baseline.iter().step_by(baseline.len().div_ceil(64));
             spikes.entry(&signal.metric).or_default().extend(thinned.map(|l| l - usual.median));
@@ -88,7 +89,6 @@ impl Signals {
             let doubt = 1.0 + DOUBTFUL_SAMPLES / usual.samples as f64;
             signal.movement(split, usual, variance.sqrt() * doubt)
         };
-        let known: Vec<_> = known().filter(|(_, usual)| usual.samples >= 2).collect();
         let all = known.into_par_iter();
         all.filter_map(|pair| Some(Moved { signal: pair.0, movement: moved(pair)?, reach: 1.0 }))
             .collect()

@@ -1,12 +1,9 @@
 //! What compacted logs say, for callers that no longer have the records.
 
+use super::error_log::{self, SURGE_FACTOR, gravity, sounds_like_error};
 use super::finding::{Clue, Finding};
-use super::requests::{error_log_reason, error_log_strength, gravity, sounds_like_error};
 use crate::evidence::logs::{Change, LogPattern, LogSummary};
 use crate::text::SafeText;
-
-/// The compactor calls a pattern surging at about this multiple of its baseline rate, or more.
-const SURGE_FACTOR: f64 = 4.0;
 
 pub fn have_baseline(summaries: &[(SafeText, LogSummary)]) -> bool {
     let mut patterns = summaries.iter().flat_map(|(_, summary)| &summary.patterns);
@@ -47,7 +44,7 @@ fn finding(service: &SafeText, pattern: &LogPattern, growth: f64) -> Option<Find
         Change::Surging => (before as f64).min(after as f64 / SURGE_FACTOR).max(with_traffic),
         Change::Gone => return None,
     };
-    let doublings = error_log_strength(after as usize, expected);
+    let doublings = error_log::strength(after as usize, expected);
     Some(Finding {
         service: service.clone(),
         clue: Clue::ErrorLog,
@@ -55,6 +52,6 @@ fn finding(service: &SafeText, pattern: &LogPattern, growth: f64) -> Option<Find
         strength: doublings * gravity,
         is_inherited: true,
         rise: None,
-        reason: error_log_reason(service, &pattern.template, before as usize, after as usize),
+        reason: error_log::reason(service, &pattern.template, before as usize, after as usize),
     })
 }

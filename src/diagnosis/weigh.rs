@@ -112,7 +112,6 @@ fn weigh_by_harm(moved: &mut [Moved], traffic: &BTreeMap<&SafeText, Traffic>) {
 
 /// One finding from a service's signals of one clue.
 fn finding(group: &[Moved], traffic: Option<Traffic>, shows_harm: bool) -> Option<Finding> {
-    let strength = Moved::strength;
     // A count of errors has no scale, so it gives way to their share where that is known.
     let is_share =
         |one: &Moved| one.signal.clue == Clue::Errors && one.signal.meaning.unit == Unit::Ratio;
@@ -120,16 +119,16 @@ fn finding(group: &[Moved], traffic: Option<Traffic>, shows_harm: bool) -> Optio
     let strongest = group
         .iter()
         .filter(|one| is_share(one) || !has_share)
-        .max_by(|a, b| strength(a).total_cmp(&strength(b)))?;
+        .max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
     let Moved { signal, movement, .. } = strongest;
     let mut strength = match (signal.clue, traffic) {
         // The more percentiles agree, the less likely it is noise.
-        (Clue::Latency, _) => mean(group.iter().map(|one| strength(one).powi(2)))?.sqrt(),
+        (Clue::Latency, _) => mean(group.iter().map(|one| one.strength().powi(2)))?.sqrt(),
         // More work explains more CPU.
         (Clue::Cpu, Some(Traffic { before, after })) if before > 0.0 && after > before => {
-            (strength(strongest) - (after / before).log2()).max(strength(strongest) / 2.0)
+            (strongest.strength() - (after / before).log2()).max(strongest.strength() / 2.0)
         }
-        _ => strength(strongest),
+        _ => strongest.strength(),
     };
     if signal.meaning.is_outbound {
         strength *= DOUBTFUL_SHARE;

@@ -3,6 +3,7 @@
 
 pub mod logs;
 pub mod metrics;
+pub mod size;
 pub mod topology;
 pub mod traces;
 mod window;

@@ -95,10 +95,11 @@ impl<'a> Callees<'a> {
         let mut usual = HashMap::default();
         for (trace, node) in traces.iter().flat_map(|t| t.nodes.iter().map(move |node| (t, node))) {
             let (callee, caller) = (&*node.span.service, trace.parent(node).map(|up| &up.span));
-            if caller.is_none_or(|caller| *caller.service != *callee) {
-                services.insert(callee);
+            if caller.is_some_and(|caller| *caller.service == *callee) {
+                continue;
             }
-            if let Some(caller) = caller.filter(|caller| *caller.service != *callee) {
+            services.insert(callee);
+            if let Some(caller) = caller {
                 let known =
                     usual.entry((&*caller.service, &*caller.operation)).or_insert(Some(callee));
                 *known = known.filter(|known| *known == callee);

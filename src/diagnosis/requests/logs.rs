@@ -6,20 +6,14 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::{Fault, Names, Requests, Step};
+use crate::diagnosis::error_log::{self, SURGE_FACTOR, gravity, sounds_like_error};
 use crate::diagnosis::finding::{Clue, Finding};
-use crate::diagnosis::shift::{Rise, beyond, saturate};
-use crate::diagnosis::{Evidence, Reason};
+use crate::diagnosis::shift::{Rise, beyond};
 use crate::evidence::logs::Level;
 use crate::evidence::traces::Trace;
-use crate::text::{SafeText, human};
+use crate::text::SafeText;
 
-/// An error surges at this multiple of its usual rate.
-const SURGE_FACTOR: f64 = 4.0;
-const MOST_STRENGTH: f64 = 5.0;
-const ERROR_WORDS: [&str; 8] =
-    ["error", "exception", "panic", "fatal", "traceback", "failed", "timed out", "refused"];
 const OPENING_WORDS: usize = 6;
-const LONGEST_QUOTE: usize = 120;
 
 /// Log records, reduced to what the ranking reads.
 #[derive(Debug, Default)]
@@ -71,11 +65,7 @@ impl Requests {
         let services: Vec<usize> = logs.services.iter().map(|name| names.place(&**name)).collect();
         let templates: Vec<usize> =
             logs.templates.iter().map(|text| names.place(&**text)).collect();
-        let mut firsts = HashMap::default();
-        let statements = logs.templates.iter().zip(&templates);
-        let statements: Vec<usize> = statements
-            .map(|(text, place)| *firsts.entry(opening(text)).or_insert(*place))
-            .collect();
+        let statements = statements(&logs.templates, &templates);
         let mut visits: HashMap<(u128, usize), Vec<usize>> = HashMap::default();
         for (place, visit) in self.visits.iter().enumerate() {
             visits.entry((traces[visit.trace].id.value(), visit.service)).or_default().push(place);
@@ -151,7 +141,7 @@ impl Requests {
                 all.iter().filter(|one| one.at >= split).filter_map(|one| one.visit).collect();
             let hits: Vec<_> = all.iter().map(|one| (one.place, one.at)).collect();
             let (service, template) = (&self.names[service], &self.names[template]);
-            let doublings = error_log_strength(after, expected);
+            let doublings = error_log::strength(after, expected);
             let finding = Finding {
                 service: service.clone(),
                 clue: Clue::ErrorLog,
@@ -162,7 +152,7 @@ impl Requests {
                 // Errors are a sliver of all lines even in an outage, so their share says nothing.
                 rise: Rise::among(&hits, logs.times.len())
                     .map(|rise| Rise { clarity: 1.0 - expected / after as f64, ..rise }),
-                reason: error_log_reason(service, template, before, after),
+                reason: error_log::reason(service, template, before, after),
             };
             (finding.strength > 0.0).then_some(Fault { finding, visits })
         };
@@ -191,6 +181,13 @@ fn step(template: usize, source: Option<u32>, earlier: &mut Vec<Option<u32>>) ->
     })
 }
 
+/// For each template, the place of the first one that opens with the same words.
+fn statements(templates: &[SafeText], places: &[usize]) -> Vec<usize> {
+    let mut firsts = HashMap::default();
+    let first = |(text, place)| *firsts.entry(opening(text)).or_insert(place);
+    templates.iter().map(SafeText::as_str).zip(places.iter().copied()).map(first).collect()
+}
+
 /// The words before a template's first value, which stand for the statement that logged it. A value
 /// with few variants stays in its templates, and another value is no missing work.
 fn opening(template: &str) -> Vec<&str> {
@@ -204,42 +201,4 @@ fn opening(template: &str) -> Vec<&str> {
     }
     words.truncate(OPENING_WORDS);
     words
-}
-
-/// How much a record counts as an error, if at all. One without a level is judged by its words.
-pub fn gravity(level: Option<Level>, sounds_like_error: bool) -> Option<f64> {
-    match level {
-        Some(Level::Error | Level::Fatal) => Some(1.0),
-        Some(Level::Warn) => Some(0.4),
-        None if sounds_like_error => Some(0.8),
-        _ => None,
-    }
-}
-
-pub fn sounds_like_error(template: &str) -> bool {
-    let template = template.to_lowercase();
-    ERROR_WORDS.iter().any(|word| template.contains(word))
-}
-
-/// One stray error is no evidence; more count in doublings over what the baseline would give.
-pub fn error_log_strength(count: usize, expected: f64) -> f64 {
-    saturate((count as f64 / (1.0 + expected)).log2().max(0.0), MOST_STRENGTH)
-}
-
-pub fn error_log_reason(
-    service: &SafeText,
-    template: &SafeText,
-    before: usize,
-    after: usize,
-) -> Reason {
-    let earlier = match before {
-        0 => "never before".to_owned(),
-        _ => format!("{} in the baseline", human::counted(before as u64, "time")),
-    };
-    let times = human::counted(after as u64, "time");
-    Reason {
-        text: format!("logged \"{}\" {times}, and {earlier}", template.one_line(LONGEST_QUOTE))
-            .into(),
-        evidence: Evidence::LogPattern { service: service.clone(), template: template.clone() },
-    }
 }

@@ -11,9 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use self::digest::{Names, Sample, Step, Timed, Visit};
-pub use self::logs::{
-    LogEvent, LogEvents, error_log_reason, error_log_strength, gravity, sounds_like_error,
-};
+pub use self::logs::{LogEvent, LogEvents};
 use self::steps::Routes;
 use super::Inputs;
 use super::finding::{FAINTEST, Finding};

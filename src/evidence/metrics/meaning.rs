@@ -69,6 +69,8 @@ pub struct Meaning {
     pub is_outbound: bool,
     /// It measures what is left, so a fall is the bad direction.
     pub is_headroom: bool,
+    /// It bears on its kind without measuring it, as garbage collection does on memory.
+    pub is_indirect: bool,
     /// The name is that of a counter. Exports often keep the name for the counter's rate.
     pub may_be_counter: bool,
     /// The name speaks of a rate or share without saying whether it runs to 1 or to 100.
@@ -98,6 +100,9 @@ const KINDS: &[(Kind, &str)] = &[
     (Kind::Requests, "request* req reqs rps qps tps rpm workload* load throughput* invocation*"),
     (Kind::Requests, "calls hits handled"),
 ];
+
+const INDIRECT: &str =
+    "gc swap* pagefault* pgfault* pgmajfault* memoryfail* loadav* nodeload* systemload*";
 
 const MEBIBYTE: f64 = 1_048_576.0;
 
@@ -131,6 +136,7 @@ impl Meaning {
             percentile: name.percentile().filter(|_| kind == Kind::Latency),
             is_outbound: name.has("client outbound outgoing egress upstream"),
             is_headroom: kind == Kind::Health || name.has("available free idle remaining"),
+            is_indirect: matches!(kind, Kind::Cpu | Kind::Memory) && name.has(INDIRECT),
             may_be_counter: kind == Kind::Restarts || name.has("total count sum time io"),
             may_be_share: kind == Kind::Successes || name.has("rate utili* util share"),
         }
@@ -191,7 +197,7 @@ impl Name {
             _ if self.has("ratio fraction") => Some((Unit::Ratio, 1.0)),
             Kind::Cpu => among(Unit::Cores, CPU_UNITS),
             Kind::Memory | Kind::Disk | Kind::Network if is_per_second => {
-                among(Unit::BytesPerSecond, SIZE_UNITS)
+                among(Unit::BytesPerSecond, SIZE_UNITS).or(Some((Unit::PerSecond, 1.0)))
             }
             Kind::Memory | Kind::Disk | Kind::Network => among(Unit::Bytes, SIZE_UNITS),
             Kind::Requests if self.has("rpm permin*") => Some((Unit::PerSecond, 1.0 / 60.0)),

@@ -2,13 +2,9 @@
 
 use std::collections::HashMap;
 
-use jiff::SignedDuration;
-
 use super::statistics::values;
 use super::{Kind, Labels, Meaning, Point, Series, Standard, Unit};
 use crate::text::SafeText;
-
-pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// Larger values are placeholders for "unlimited", and their sums could overflow.
 const LARGEST_VALUE: f64 = 1e30;

@@ -1,7 +1,10 @@
 //! Metrics: series, what their names mean, and one flat table for a service.
 
+mod align;
 mod combine;
+mod compare;
 mod csv;
+mod implied;
 mod meaning;
 mod measure;
 mod present;
@@ -9,6 +12,7 @@ mod series;
 mod spans;
 mod standard;
 pub mod statistics;
+mod status;
 mod table;
 mod tabulate;
 
@@ -16,7 +20,6 @@ pub use combine::whole_services;
 pub use csv::{CsvError, CsvOptions, DateOrder, is_csv, parse_time, read_csv};
 pub use meaning::{Kind, Meaning, Unit};
 pub use measure::Measure;
-pub use present::lines_within;
 pub use series::{Labels, Point, Series, merge};
 pub use spans::{from_spans, with_spans};
 pub use standard::Standard;

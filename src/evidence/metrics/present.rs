@@ -1,7 +1,8 @@
 //! A table in less room: one line, a size for the journal, or a budget for a model.
 
 use super::{Comparison, MetricRow, MetricTable, Standard, Trend};
-use crate::text::{SafeText, human};
+use crate::evidence::size::{json_exceeds, lines_within};
+use crate::text::SafeText;
 
 const BREAKDOWN_ROWS_FOR_MODEL: usize = 3;
 const LONGEST_TEXT_WHEN_CUT: usize = 120;
@@ -10,8 +11,8 @@ impl MetricTable {
     /// `errors 18.4% (+18.2pp)   p99 2.4s (x11.4)   req/s 1,190 (-2%)`
     pub fn headline(&self) -> String {
         let first = |choices: &[Standard]| {
-            let rows = choices.iter().filter_map(|standard| self.row(*standard));
-            rows.into_iter().find(|row| row.figures.now.value.is_some())
+            let mut rows = choices.iter().filter_map(|standard| self.row(*standard));
+            rows.find(|row| row.figures.now.value.is_some())
         };
         let mut rows: Vec<&MetricRow> = [
             first(&[Standard::ErrorRate, Standard::FailureRate]),
@@ -32,11 +33,9 @@ impl MetricTable {
 
     /// Leaves detail out until the JSON fits, the least telling first, and says so in a note.
     pub fn fit(&mut self, max_bytes: usize) {
-        let fits =
-            |table: &Self| serde_json::to_vec(table).is_ok_and(|json| json.len() <= max_bytes);
         let (rows, parts) = (self.rows.len(), self.breakdown_rows());
         let own_notes = self.notes.len();
-        while !fits(self) && self.shrink() {
+        while json_exceeds(self, max_bytes) && self.shrink() {
             let note = format!(
                 "Cut to fit: {} of {rows} rows and {} of {parts} breakdown rows are kept, some without their trend.",
                 self.rows.len(),
@@ -84,20 +83,6 @@ impl MetricTable {
         lines.extend(self.notes.iter().map(SafeText::to_string));
         lines_within(&lines, budget_bytes)
     }
-}
-
-/// As many of the lines as fit, in order, and a last one that says how many did not.
-pub fn lines_within(lines: &[String], budget_bytes: usize) -> String {
-    let mut size: usize = lines.iter().map(|line| line.len() + 1).sum();
-    let mut kept = lines.len();
-    let mut cut = String::new();
-    while size + cut.len() > budget_bytes && kept > 0 {
-        kept -= 1;
-        size -= lines[kept].len() + 1;
-        cut = format!("({} left out)\n", human::counted((lines.len() - kept) as u64, "more line"));
-    }
-    let text: String = lines[..kept].iter().map(|line| format!("{line}\n")).chain([cut]).collect();
-    SafeText::from(text).cut(budget_bytes).to_string()
 }
 
 fn headline_part(row: &MetricRow) -> String {

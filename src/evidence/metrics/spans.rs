@@ -22,7 +22,7 @@ const FIGURES: [Standard; 6] = [
     Standard::TailLatency,
 ];
 
-/// Equal steps from the first request to the last.
+/// Equal steps that hold every request.
 struct Steps {
     first_ns: i64,
     length_ns: i64,
@@ -33,7 +33,7 @@ struct Steps {
 pub fn from_spans(spans: &[Span], redactor: &Redactor) -> Vec<Series> {
     let traces = Trace::all(spans);
     let requests: Vec<&Span> = traces.iter().flat_map(handled).filter(|span| span.timed).collect();
-    let Some(steps) = Steps::over(&requests) else { return Vec::new() };
+    let Some(steps) = Steps::over(&requests, traces.len()) else { return Vec::new() };
     let mut by_service: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
     requests.iter().for_each(|span| by_service.entry(&span.service).or_default().push(span));
 
@@ -106,10 +106,13 @@ fn commonest<'a>(requests: &[&'a Span], label: &str) -> Vec<(String, Vec<&'a Spa
 }
 
 impl Steps {
-    fn over(requests: &[&Span]) -> Option<Self> {
+    fn over(requests: &[&Span], traces: usize) -> Option<Self> {
         let starts = || requests.iter().map(|span| span.start_ns);
-        let first_ns = starts().min()?;
-        let whole_ns = starts().max()?.saturating_sub(first_ns).max(SECOND_NS);
+        let (earliest_ns, latest_ns) = (starts().min()?, starts().max()?);
+        // Steps that ended on the outermost requests would count one too many for their time.
+        let margin_ns = (latest_ns - earliest_ns) / (traces as i64 - 1).max(2) / 2;
+        let first_ns = earliest_ns - margin_ns;
+        let whole_ns = (latest_ns + margin_ns - first_ns).max(SECOND_NS);
         let count = (whole_ns / SECOND_NS).min(MOST_STEPS);
         Some(Self { first_ns, length_ns: whole_ns / count, count: count as usize })
     }

@@ -98,7 +98,7 @@ impl Standard {
     pub fn filled_by(meaning: &Meaning) -> Option<Self> {
         let is_ratio = meaning.unit == Unit::Ratio;
         match meaning.kind {
-            _ if meaning.is_outbound || meaning.is_headroom => None,
+            _ if meaning.is_outbound || meaning.is_headroom || meaning.is_indirect => None,
             Kind::Requests => Some(Self::Requests),
             Kind::Errors if is_ratio => Some(Self::ErrorRate),
             Kind::Timeouts if is_ratio => Some(Self::TimeoutRate),
@@ -109,7 +109,9 @@ impl Standard {
                 Some(_) => None,
             },
             Kind::Cpu => Some(Self::Cpu),
-            Kind::Memory => Some(Self::Memory),
+            Kind::Memory if !matches!(meaning.unit, Unit::PerSecond | Unit::BytesPerSecond) => {
+                Some(Self::Memory)
+            }
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use crate::text::{SafeText, human};
 
 /// A rise by at least this factor is written as a multiple rather than a percentage.
 const SHOWN_AS_MULTIPLE: f64 = 2.0;
-pub const NO_DATA: &str = "no data";
+const NO_DATA: &str = "no data";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MetricTable {

@@ -3,27 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use jiff::{SignedDuration, Timestamp};
-
-use super::combine::{
-    STATUS_LABELS, best_for, by_metric, combine, counts_toward, implied, one_partition,
-};
-use super::measure::DAY;
-use super::statistics::{mean, median, step, values};
-use super::{
-    BreakdownRow, Comparison, Figure, Jump, Measure, MetricRow, MetricTable, Point, Series,
-    Standard, Trend, Unit,
-};
+use super::combine::{best_for, by_metric, combine, one_partition};
+use super::compare::{compare, curve, trend};
+use super::implied::implied_with_parts;
+use super::status::{STATUS_LABELS, Status};
+use super::{BreakdownRow, Jump, Measure, MetricRow, MetricTable, Series, Standard, Unit};
 use crate::evidence::Window;
 use crate::text::SafeText;
 
-const TREND_STEPS: usize = 60;
-const SAMPLES_IN_NOW: usize = 3;
-/// A series has stopped when it is this many steps behind, and more than a scrape could be late.
-const STALE_STEPS: i32 = 5;
-const LONGEST_SCRAPE_DELAY: SignedDuration = SignedDuration::from_secs(90);
-const NOTABLE_FACTOR: f64 = 1.5;
-const NOTABLE_SHARE: f64 = 0.01;
 const INSTANCE_LABELS: [&str; 8] =
     ["instance", "pod", "pod_name", "k8s.pod.name", "host", "node", "container", "task"];
 
@@ -82,7 +69,7 @@ impl MetricTable {
     pub fn build(series: &[Series], request: &TableRequest) -> Self {
         let mut measures = Measure::all(series.iter().filter(|one| one.service == request.service));
         measures.retain(|measure| request.only.iter().all(|only| only.value_of(measure).is_some()));
-        measures.extend(implied(&measures.iter().collect::<Vec<_>>()));
+        measures.extend(implied_with_parts(&measures));
         let mut groups = by_metric(&measures);
         let requests = best_for(Standard::Requests, &groups);
         let builder = RowBuilder { request, requests: &requests };
@@ -115,8 +102,10 @@ impl RowBuilder<'_> {
             (None, None) => (SafeText::default(), SafeText::default(), Unit::Plain),
         };
         let name = match (standard, parts.first().and_then(|part| part.meaning.percentile)) {
-            (Some(_), Some(percentile)) => format!("p{percentile} latency").into(),
-            (Some(standard), None) => standard.title().into(),
+            (Some(Standard::TailLatency), Some(percentile)) => {
+                format!("p{percentile} latency").into()
+            }
+            (Some(standard), _) => standard.title().into(),
             (None, _) => metric.clone(),
         };
         let points = combine(&one_partition(parts, None), self.requests);
@@ -193,83 +182,7 @@ fn jump_from_label(label: &str, value: &SafeText) -> Option<Jump> {
     if INSTANCE_LABELS.contains(&label) {
         return Some(Jump::Resources { label: label.into(), value: value.clone() });
     }
-    let is_failure = STATUS_LABELS.contains(&label) && counts_toward(Standard::FailureRate, value);
-    is_failure.then(|| Jump::FailingTraces { code: Some(value.clone()) })
-}
-
-fn compare(points: &[Point], window: Window, unit: Unit) -> Comparison {
-    let Window { start, onset, end } = window;
-    let recent = between(points, start, end);
-    let (before, after) = recent.split_at(recent.partition_point(|point| point.at < onset));
-    let patience = step(recent).map_or(DAY, |step| (step * STALE_STEPS).max(LONGEST_SCRAPE_DELAY));
-    let latest = |points: &[Point], end: Timestamp| {
-        let is_fresh = end.duration_since(points.last()?.at) <= patience;
-        mean(values(&points[points.len().saturating_sub(SAMPLES_IN_NOW)..])).filter(|_| is_fresh)
-    };
-    let now = latest(after, end);
-    let baseline = median(values(before));
-    let then = day_before(window);
-    let yesterday = latest(between(points, then.start, then.end), then.end);
-    let reference = baseline.or(yesterday);
-    let is_notable = match (now, reference) {
-        (Some(now), Some(before)) => {
-            let (low, high) = (now.abs().min(before.abs()), now.abs().max(before.abs()));
-            high > low * NOTABLE_FACTOR && (unit != Unit::Ratio || high - low >= NOTABLE_SHARE)
-        }
-        (None, Some(_)) => true,
-        (_, None) => false,
-    };
-    Comparison {
-        now: Figure::new(now, unit),
-        baseline: Figure::new(baseline, unit),
-        yesterday: Figure::new(yesterday, unit),
-        peak: Figure::new(values(after).reduce(f64::max), unit),
-        change: Figure::change(now, reference, unit),
-        is_notable,
-    }
-}
-
-fn trend(points: &[Point], window: Window, baseline: Option<f64>) -> Trend {
-    let recent = between(points, window.start, window.end);
-    if recent.is_empty() {
-        return Trend::default();
-    }
-    let length = window.end.duration_since(window.start);
-    let fitting = step(recent).map_or(1, |step| (length.div_duration_f64(step) as usize).max(1));
-    let steps = fitting.min(TREND_STEPS);
-    let time = |index| window.start.checked_add(length / steps as i32 * index).ok();
-    let yesterday = curve(points, day_before(window), steps);
-    let compares_with_yesterday = yesterday.iter().any(Option::is_some);
-    Trend {
-        times: (0..steps as i32).filter_map(time).collect(),
-        values: curve(points, window, steps),
-        comparison: if compares_with_yesterday { yesterday } else { vec![baseline; steps] },
-        compares_with_yesterday,
-    }
-}
-
-fn curve(points: &[Point], window: Window, steps: usize) -> Vec<Option<f64>> {
-    let Some(last) = steps.checked_sub(1) else { return Vec::new() };
-    let length = window.end.duration_since(window.start).as_nanos().max(1);
-    let mut samples = vec![Vec::new(); steps];
-    for point in between(points, window.start, window.end) {
-        let index = point.at.duration_since(window.start).as_nanos() * steps as i128 / length;
-        samples[(index as usize).min(last)].push(point.value);
-    }
-    samples.into_iter().map(|step| mean(step).map(rounded)).collect()
-}
-
-/// Four significant digits are enough to draw, and keep the stored table small.
-fn rounded(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
-}
-
-fn between(points: &[Point], first: Timestamp, last: Timestamp) -> &[Point] {
-    let from_first = &points[points.partition_point(|point| point.at < first)..];
-    &from_first[..from_first.partition_point(|point| point.at <= last)]
-}
-
-fn day_before(window: Window) -> Window {
-    let earlier = |time: Timestamp| time.checked_sub(DAY).unwrap_or(Timestamp::MIN);
-    Window { start: earlier(window.start), onset: earlier(window.onset), end: earlier(window.end) }
+    let status = Status::parse(value).filter(|_| STATUS_LABELS.contains(&label))?;
+    let code = status.is_exact.then(|| value.clone());
+    status.counts_toward(Standard::FailureRate).then_some(Jump::FailingTraces { code })
 }

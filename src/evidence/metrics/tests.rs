@@ -104,6 +104,63 @@ fn status_codes_give_the_three_rates_and_jump_to_their_traces() {
 }
 
 #[test]
+fn every_usual_spelling_of_a_status_gives_the_rates_that_it_can() {
+    for (good, bad, expected, code) in [
+        ("STATUS_CODE_UNSET", "STATUS_CODE_ERROR", ["25%", "no data", "25%"], None),
+        ("success", "failure", ["25%", "no data", "25%"], None),
+        ("2xx", "5xx", ["25%", "no data", "25%"], None),
+        ("OK", "NotFound", ["0%", "0%", "25%"], Some("NotFound")),
+        ("OK", "DeadlineExceeded", ["25%"; 3], Some("DeadlineExceeded")),
+    ] {
+        let count = |status, rate| stepping("rps", &[("status", status)], rate, rate);
+        let table = table(&[count(good, 3.0), count(bad, 1.0)]);
+        let rates = [Standard::ErrorRate, Standard::TimeoutRate, Standard::FailureRate];
+        assert_eq!(rates.map(|rate| texts(&table, rate)[0]), expected, "{bad}");
+        let jump = Jump::FailingTraces { code: code.map(Into::into) };
+        assert_eq!(table.for_label("status", bad)[0].1.jump, Some(jump));
+    }
+    let of_orders = table(&[stepping("rps", &[("status", "shipped")], 3.0, 3.0)]);
+    assert_eq!(texts(&of_orders, Standard::ErrorRate)[0], "no data");
+}
+
+#[test]
+fn a_derived_rate_breaks_down_by_the_other_labels() {
+    let count = |pod, code, after| stepping("rps", &[("pod", pod), ("code", code)], 10.0, after);
+    let table = table(&[count("a", "200", 50.0), count("b", "200", 10.0), count("b", "503", 40.0)]);
+    assert_eq!(texts(&table, Standard::ErrorRate)[0], "40%");
+    let parts = table.row(Standard::ErrorRate).unwrap().breakdown.iter();
+    let parts =
+        parts.map(|part| format!("{}={} {}", part.label, part.value, part.figures.now.text));
+    assert_eq!(Vec::from_iter(parts), ["pod=b 80%", "pod=a 0%"]);
+}
+
+#[test]
+fn series_that_were_scraped_at_different_moments_are_joined() {
+    for seconds in [1, 18, 30, 45] {
+        let later = |mut series: Series| {
+            series.points.iter_mut().for_each(|p| p.at += jiff::SignedDuration::from_secs(seconds));
+            series
+        };
+        let table = table(&[
+            stepping("cpu_cores", &[("pod", "a")], 2.0, 2.0),
+            later(stepping("cpu_cores", &[("pod", "b")], 3.0, 3.0)),
+            stepping("rps", &[], 10.0, 10.0),
+            later(stepping("errors_per_second", &[], 1.0, 1.0)),
+        ]);
+        assert_eq!(texts(&table, Standard::Cpu)[..2], ["5 cores"; 2], "{seconds}");
+        assert_eq!(texts(&table, Standard::ErrorRate)[..2], ["10%"; 2], "{seconds}");
+    }
+}
+
+#[test]
+fn what_only_bears_on_a_resource_does_not_fill_its_row() {
+    let names = ["go_gc_duration_seconds", "memory_allocations_per_second", "node_load1"];
+    let table = table(&names.map(|name| stepping(name, &[], 1.0, 1.0)));
+    assert_eq!([Standard::Cpu, Standard::Memory].map(|row| texts(&table, row)[0]), ["no data"; 2]);
+    assert_eq!(table.rows.len(), Standard::ALL.len() + names.len());
+}
+
+#[test]
 fn instances_add_up_or_are_weighted_by_their_traffic() {
     let pod = |metric, pod, value| stepping(metric, &[("pod", pod)], value, value);
     let series = [
@@ -161,10 +218,12 @@ fn spans_fill_the_request_rows_that_have_no_metric() {
             ..span
         })
     };
-    let spans: Vec<_> = (0..421).flat_map(request).collect();
+    let spans: Vec<_> = (0..420).flat_map(request).collect();
     let measured = vec![stepping("latency_p99_ms", &[], 7.0, 7.0)];
     let table = table(&with_spans(measured, &spans, &Redactor::default()));
     assert_eq!(texts(&table, Standard::Requests)[1], "0.5/s");
+    let few = from_spans(&spans[..20], &Redactor::default()).remove(0).points;
+    assert_eq!(statistics::mean(statistics::values(&few)), Some(0.5));
     assert_eq!(texts(&table, Standard::MeanLatency)[0], "100ms");
     assert_eq!(texts(&table, Standard::TailLatency)[0], "7ms");
     for (rate, share) in [(Standard::TimeoutRate, 0.25), (Standard::FailureRate, 0.5)] {

@@ -45,7 +45,7 @@ pub enum CatalogError {
 struct Entity {
     kind: String,
     metadata: Metadata,
-    spec: Spec,
+    spec: Option<Spec>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,7 +59,7 @@ struct Metadata {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     owner: Option<String>,
-    depends_on: Vec<String>,
+    depends_on: Option<Vec<String>>,
 }
 
 impl Catalog {
@@ -82,11 +82,12 @@ impl Catalog {
 
 impl Entity {
     fn into_entry(self) -> (String, Entry) {
-        let (uses, calls): (Vec<_>, Vec<_>) = (self.spec.depends_on.iter().map(String::as_str))
+        let Spec { owner, depends_on } = self.spec.unwrap_or_default();
+        let (uses, calls): (Vec<_>, Vec<_>) = (depends_on.iter().flatten().map(String::as_str))
             .partition(|reference| reference.to_lowercase().starts_with("resource:"));
         let entry = Entry {
             description: self.metadata.description,
-            owner: self.spec.owner.as_deref().map(bare_name),
+            owner: owner.as_deref().map(bare_name),
             calls: calls.into_iter().map(bare_name).collect(),
             uses: uses.into_iter().map(bare_name).collect(),
             endpoints: BTreeMap::new(),

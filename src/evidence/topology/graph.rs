@@ -151,12 +151,11 @@ impl<'t> Graph<'t> {
 
     /// Counts the use of a store, or a call that no span answers.
     fn add_outgoing(&mut self, node: &'t Node, endpoint: &Signature<'t>) {
-        if let Some((kind, name)) = store(&node.span) {
+        if let Some((kind, name)) = store(node) {
             self.stores.entry((endpoint.clone(), kind, name)).or_default().count(node);
         } else if let Some(remote) = node.span.remote().filter(|_| node.children.is_empty()) {
-            // `orders.shop.svc:8080` is orders, whose span is missing because it was down.
-            let first_label = remote.split(['.', ':']).next().unwrap_or(remote);
-            let callee = if self.traced.contains(first_label) { first_label } else { remote };
+            let traced = node.span.remote_service().filter(|name| self.traced.contains(name));
+            let callee = traced.unwrap_or(remote);
             if callee != endpoint.0 {
                 let ends = (endpoint.clone(), (callee, Cow::Borrowed("")));
                 self.calls.entry(ends).or_default().count(node);
@@ -200,7 +199,8 @@ fn entry_name<'t>(trace: &'t Trace, node: &'t Node) -> Signature<'t> {
 }
 
 /// The store that a span talks to, as `system/name`.
-fn store(span: &Span) -> Option<(StoreKind, String)> {
+fn store(node: &Node) -> Option<(StoreKind, String)> {
+    let span = &node.span;
     let named = |system: &str, name: Option<&str>| match name.filter(|name| *name != system) {
         Some(name) => format!("{system}/{name}"),
         None => system.to_owned(),
@@ -217,7 +217,8 @@ fn store(span: &Span) -> Option<(StoreKind, String)> {
     if is_messaging && let Some(system) = span.attribute(Role::MessagingSystem).or(peer) {
         return Some((StoreKind::Queue, named(system, span.attribute(Role::Destination))));
     }
-    let peer = peer.filter(|_| span.kind == Kind::Client)?;
+    // A peer that answers with a span of its own is a service, whatever its name begins with.
+    let peer = peer.filter(|_| span.kind == Kind::Client && node.children.is_empty())?;
     let kind = kind_of(peer).or(span.attribute(Role::Statement).map(|_| StoreKind::Database))?;
     Some((kind, peer.to_owned()))
 }

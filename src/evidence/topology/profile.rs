@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Catalog;
 use super::graph::{Graph, Origin, StoreKind, Tally};
 use super::reach::{Direction, Neighbour, Traffic, reach};
+use crate::evidence::size::json_exceeds;
 use crate::evidence::traces::{Cleaner, Signature, Span, Trace};
 use crate::text::{Redactor, SafeText, human};
 
@@ -125,13 +126,11 @@ impl ServiceProfile {
 
     /// Shrinks the JSON to a size: distant neighbours go first, then the quiet end of each list.
     pub fn fit(&mut self, max_bytes: usize) {
-        let too_large =
-            |profile: &Self| serde_json::to_vec(profile).is_ok_and(|json| json.len() > max_bytes);
-        if too_large(self) {
+        if json_exceeds(self, max_bytes) {
             self.notes.push(format!("cut to fit {}", human::bytes(max_bytes as f64)).into());
         }
         for length in LIST_LENGTHS {
-            if too_large(self) {
+            if json_exceeds(self, max_bytes) {
                 self.shrink(length);
             }
         }

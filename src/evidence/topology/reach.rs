@@ -26,7 +26,7 @@ pub enum Direction {
     Callees,
 }
 
-/// Calls as counted in the traces, which may be a sample. None means that only the catalog knows.
+/// Calls as counted in the traces, which may be a sample. With none, only the catalog knows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Traffic {
     pub calls: usize,

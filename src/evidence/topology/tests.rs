@@ -91,6 +91,15 @@ fn stores_name_their_other_users() {
 }
 
 #[test]
+fn a_service_whose_name_begins_like_a_product_is_no_store() {
+    let lines = "1 - web GET 0 9 server
+        2 1 web GET 1 8 client peer.service=redistribution
+        3 2 redistribution Get 2 7 server";
+    let web = profile(&sample::spans("a", lines), "web", None);
+    assert_eq!((labels(&web.callees), web.stores.len()), (owned([("redistribution", 1)]), 0));
+}
+
+#[test]
 fn a_gateway_lists_its_pages_and_buttons() {
     let pages = profile(&shop(), "gateway", None).pages;
     assert_eq!(
@@ -157,7 +166,8 @@ fn nearby_services_are_traced_ones_nearest_first() {
 fn backstage_entities_are_a_catalog() {
     let yaml = "kind: Component\nmetadata: {name: orders, description: Takes orders}\n\
         spec: {owner: 'group:default/shop', dependsOn: ['component:tax', 'resource:default/redis-main']}\n\
-        ---\nkind: Group\nmetadata: {name: shop}\n";
+        ---\nkind: Group\nmetadata: {name: shop}\nspec:\n\
+        ---\nkind: Component\nmetadata: {name: tax}\nspec:\n  dependsOn:\n---\n";
     let catalog = Catalog::parse("catalog-info.yaml", yaml).unwrap();
     let orders = ServiceProfile::new(&[], "orders", None, &catalog, &Redactor::default()).unwrap();
     assert_eq!(orders.owner.as_deref(), Some("shop"));

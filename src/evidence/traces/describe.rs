@@ -21,7 +21,7 @@ impl TraceSummary {
             return "no traces".to_owned();
         }
         let traces = human::counted(self.trace_count as u64, "trace");
-        let error = self.errors.first();
+        let error = self.errors.iter().find(|error| error.failed > 0).or(self.errors.first());
         let failures = match (error, self.failed_count) {
             (None, 0) if self.trace_count == 1 => "no errors".to_owned(),
             (None, 0) => format!("no errors in {traces}"),
@@ -29,8 +29,8 @@ impl TraceSummary {
             (Some(error), 0) => format!("no request failed, but there was {}", error.sentence()),
             (Some(error), _) if self.trace_count == 1 => format!("failed: {}", error.sentence()),
             (Some(error), failed) => {
-                let verb = if error.failed == failed { "all" } else { &count(error.failed) };
-                format!("{} of {traces} failed, {verb} with {}", count(failed), error.sentence())
+                let share = if error.failed == failed { "all" } else { &count(error.failed) };
+                format!("{} of {traces} failed, {share} with {}", count(failed), error.sentence())
             }
         };
         let Some(wait) = self.latency.waits.first() else { return failures };

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::code::is_same;
 use super::request::{Request, typical};
 use super::view::Culprit;
 use super::{Cleaner, Signature};
@@ -34,7 +35,7 @@ pub struct ErrorGroup {
 
 impl ErrorGroup {
     pub fn has_code(&self, code: &str) -> bool {
-        self.seen_as.iter().chain([&self.code]).any(|own| own.eq_ignore_ascii_case(code))
+        self.seen_as.iter().chain([&self.code]).any(|own| is_same(own, code))
     }
 }
 
@@ -61,7 +62,7 @@ pub fn groups<'t>(
             let example =
                 typical(requests.iter().copied().filter(|one| one.failed() || failed == 0))?;
             let seen_as: BTreeSet<_> =
-                requests.iter().flat_map(codes).filter(|c| *c != code).collect();
+                requests.iter().flat_map(Request::codes).filter(|c| *c != code).collect();
             let group = ErrorGroup {
                 code: cleaner.name(code),
                 seen_as: seen_as.iter().take(MOST_CODES).map(|code| cleaner.name(code)).collect(),
@@ -77,27 +78,12 @@ pub fn groups<'t>(
     (groups.collect(), ranked.len())
 }
 
-/// The codes from the span that reported a failure up to the root.
-pub fn codes<'t>(request: &Request<'t>) -> impl Iterator<Item = &'t str> + use<'t> {
-    let trace = request.trace;
-    let way_up = request.blame.into_iter().flat_map(|blame| trace.ancestry(blame.reporter));
-    let above = way_up.filter_map(|node| trace.nodes[node].span.error_code());
-    own_code(request).into_iter().chain(above)
-}
-
-fn own_code<'t>(request: &Request<'t>) -> Option<&'t str> {
-    let blame = request.blame?;
-    let reporter = &request.trace.nodes[blame.reporter].span;
-    let timed_out = blame.node != blame.reporter || reporter.timed_out();
-    Some(reporter.error_code().unwrap_or(if timed_out { "timeout" } else { "error" }))
-}
-
 type Cause<'t> = (&'t str, Signature<'t>, Option<&'t str>);
 
 fn by_cause<'t>(requests: &[Request<'t>]) -> BTreeMap<Cause<'t>, Vec<Request<'t>>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for request in requests {
-        if let (Some(code), Some(blame)) = (own_code(request), request.blame) {
+        if let (Some(code), Some(blame)) = (request.code(), request.blame) {
             let span = &request.trace.nodes[blame.node].span;
             groups.entry((code, span.signature(), span.remote())).or_default().push(*request);
         }

@@ -2,6 +2,7 @@
 
 mod attribute;
 mod clean;
+pub mod code;
 mod culprit;
 mod describe;
 mod errors;

@@ -5,32 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::code::{self, RPC_FAULTS};
 use super::{Attribute, Role, SpanId, TraceId};
-
-/// gRPC status names, by code.
-const RPC_STATUSES: [&str; 17] = [
-    "OK",
-    "CANCELLED",
-    "UNKNOWN",
-    "INVALID_ARGUMENT",
-    "DEADLINE_EXCEEDED",
-    "NOT_FOUND",
-    "ALREADY_EXISTS",
-    "PERMISSION_DENIED",
-    "RESOURCE_EXHAUSTED",
-    "FAILED_PRECONDITION",
-    "ABORTED",
-    "OUT_OF_RANGE",
-    "UNIMPLEMENTED",
-    "INTERNAL",
-    "UNAVAILABLE",
-    "DATA_LOSS",
-    "UNAUTHENTICATED",
-];
-
-/// The statuses that OpenTelemetry counts as the server's fault.
-const RPC_FAULTS: [&str; 6] =
-    ["UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"];
 
 const TIMEOUT_WORDS: [&str; 5] = ["timeout", "timed out", "timedout", "deadline", "time out"];
 
@@ -131,6 +107,11 @@ impl Span {
         named.or_else(|| self.attribute(Role::Url).filter(|_| calls).and_then(host))
     }
 
+    /// The first word of that name: `orders`, from `orders.shop.svc:8080`.
+    pub fn remote_service(&self) -> Option<&str> {
+        self.remote()?.split(['.', ':']).next()
+    }
+
     pub fn http_status(&self) -> Option<u16> {
         self.attribute(Role::HttpStatus)?.parse().ok().filter(|status| *status >= 100)
     }
@@ -138,10 +119,7 @@ impl Span {
     /// The gRPC status by name, such as `UNAVAILABLE`.
     pub fn rpc_status(&self) -> Option<&'static str> {
         let status = self.attribute(Role::RpcStatus)?;
-        match status.parse::<usize>() {
-            Ok(code) => RPC_STATUSES.get(code).copied(),
-            Err(_) => RPC_STATUSES.into_iter().find(|name| name.eq_ignore_ascii_case(status)),
-        }
+        status.parse().map_or_else(|_| code::rpc_by_name(status), code::rpc_by_number)
     }
 
     /// Marked as an error, or answered with a status that is the server's fault.

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::errors::{self, ErrorGroup};
 use super::latency::{self, Latency};
 use super::request::{Request, typical};
-use super::{Cleaner, Span, Trace, TraceId, TraceSettings, TraceView};
+use super::{Cleaner, Span, Trace, TraceId, TraceSettings, TraceView, code};
 use crate::evidence::Window;
+use crate::evidence::size::json_exceeds;
 use crate::text::{Redactor, SafeText, human};
 
 const MOST_ERRORS: usize = 8;
@@ -21,7 +22,7 @@ pub struct Focus {
     /// Describe the traces from the onset on, and compare them with those before it.
     pub window: Option<Window>,
     pub trace_id: Option<TraceId>,
-    /// Keep the traces that failed with this code.
+    /// Keep the traces that failed, or were refused, with this code.
     pub error_code: Option<String>,
     /// Keep the traces that took this long, and count them all as slow.
     pub slower_than_ms: Option<f64>,
@@ -74,10 +75,18 @@ impl Focus {
             Some(service) => Request::into_service(trace, service)?,
             None => Request::whole(trace),
         };
-        let has_code = |code: &str| errors::codes(&request).any(|c| c.eq_ignore_ascii_case(code));
+        let has_code = |code: &str| request.failed_with(code) || self.is_refused(trace, code);
         let is_slow = |floor_ms| super::timing::millis(request.duration_ns()) >= floor_ms;
         (self.error_code.as_deref().is_none_or(has_code) && self.slower_than_ms.is_none_or(is_slow))
             .then_some(request)
+    }
+
+    /// A code such as 429 is no failure, but a row of metrics leads to its traces all the same.
+    fn is_refused(&self, trace: &Trace, wanted: &str) -> bool {
+        let spans = trace.nodes.iter().filter(|node| !node.failed).map(|node| &node.span);
+        spans
+            .filter(|span| self.service.as_deref().is_none_or(|name| *span.service == *name))
+            .any(|span| span.error_code().is_some_and(|own| code::is_same(own, wanted)))
     }
 }
 
@@ -109,12 +118,20 @@ impl TraceSummary {
             summary.notes.push(cleaner.name(&format!("no trace reaches {name}, so all are used")));
             return summary;
         }
-        let requests = traces.par_iter().filter_map(|trace| focus.request(trace)).collect();
+        let requests: Vec<_> = traces.par_iter().filter_map(|trace| focus.request(trace)).collect();
+        if requests.is_empty() && !traces.is_empty() {
+            let read = human::counted(traces.len() as u64, "trace");
+            notes.push(format!("no match among {read}").into());
+        }
         let (baseline, current) = split(requests, focus.window, &mut notes);
         let (errors, kinds) = errors::groups(&current, &baseline, MOST_ERRORS, cleaner);
         if kinds > errors.len() {
             let rest = human::counted((kinds - errors.len()) as u64, "rarer error");
             notes.push(format!("{rest} left out").into());
+        }
+        if let Some(code) = focus.error_code.as_ref().filter(|_| kinds == 0 && !current.is_empty())
+        {
+            notes.push(cleaner.name(&format!("{code} is a refusal, and counts as no error")));
         }
         let (latency, slow) =
             latency::measure(&current, &baseline, focus.slower_than_ms, MOST_WAITS, cleaner);
@@ -148,13 +165,11 @@ impl TraceSummary {
 
     /// Shrinks the JSON to a size, giving up detail before conclusions.
     pub fn fit(&mut self, max_bytes: usize) {
-        let too_large =
-            |summary: &Self| serde_json::to_vec(summary).is_ok_and(|json| json.len() > max_bytes);
-        if too_large(self) {
+        if json_exceeds(self, max_bytes) {
             self.notes.push(format!("cut to fit {}", human::bytes(max_bytes as f64)).into());
         }
         for size in SIZES {
-            if too_large(self) {
+            if json_exceeds(self, max_bytes) {
                 self.shrink(size);
             }
         }

@@ -107,7 +107,7 @@ impl<'a> Trace<'a> {
     }
 
     pub fn reaches(&self, service: &str) -> bool {
-        self.nodes.iter().any(|node| *node.span.service == *service)
+        self.nodes.iter().any(|node| node.stands_for(service))
     }
 
     pub fn parent(&self, node: &Node) -> Option<&Node<'a>> {
@@ -173,6 +173,14 @@ impl<'a> Node<'a> {
 
     pub fn duration_ns(&self) -> i64 {
         self.end_ns - self.start_ns
+    }
+
+    /// A service that is down writes no span, so a failed call to it stands for one.
+    pub fn stands_for(&self, service: &str) -> bool {
+        let span = &self.span;
+        let is_unanswered = self.failed && self.children.is_empty();
+        *span.service == *service
+            || (is_unanswered && [span.remote(), span.remote_service()].contains(&Some(service)))
     }
 
     /// Its parent set it off and went on.

@@ -70,16 +70,20 @@ impl Layout {
     /// word "time" too.
     pub fn heads_numbers(&self, text: &str) -> bool {
         let below = lines(text).skip(self.header_line + 1).filter(|line| !line.trim().is_empty());
-        let mut rows =
-            below.take(ROWS_CHECKED).map(|line| headings(line, self.separator)).peekable();
+        // The head of a very wide file may end within its first row.
+        let whole_cells = |line: &str| {
+            let cells = headings(line, self.separator);
+            (cells.len() >= self.headings.len() || line.ends_with(['\n', '\r'])).then_some(cells)
+        };
+        let mut rows = below.take(ROWS_CHECKED).filter_map(whole_cells).peekable();
         if rows.peek().is_none() {
             return self.names_time && self.header_line == 0;
         }
         rows.any(|cells| {
             let has_time =
                 |at: &usize| cells.get(*at).is_some_and(|cell| cell.contains(char::is_numeric));
-            let values = Vec::from_iter(self.series_columns().filter_map(|(at, _)| cells.get(at)));
-            let readable = values.iter().filter(|cell| number::is_value(cell)).count();
+            let values = self.series_columns().filter_map(|(at, _)| cells.get(at));
+            let readable = values.filter(|cell| number::is_value(cell)).count();
             self.time_columns.iter().all(has_time) && readable * 2 > self.series_columns().count()
         })
     }

@@ -79,13 +79,10 @@ pub fn read_csv(
     options: &CsvOptions,
     redactor: &Redactor,
 ) -> Result<CsvFile, CsvError> {
-    let mut bytes = Vec::new();
-    if input.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_MIB << 20 {
-        return Err(CsvError::TooLarge);
-    }
+    let mut notes = Vec::new();
+    let bytes = read_bytes(input, &mut notes)?;
     let text = String::from_utf8_lossy(&bytes);
     let layout = Layout::find(&text).ok_or(CsvError::NoHeader)?;
-    let mut notes = Vec::new();
     let rows = timed_rows(&layout, layout.rows(&text, &mut notes)?, options, &mut notes)?;
     let cells = rows.iter().flat_map(|(_, row)| {
         layout.series_columns().map(move |(column, _)| (row, row.cell(column)))
@@ -116,6 +113,19 @@ pub fn read_csv(
     notes.extend(layout.note_on_unnamed_columns());
     let notes = notes.iter().map(|note| SafeText::from(&*redactor.redact(note))).collect();
     Ok(CsvFile { series, notes })
+}
+
+fn read_bytes(input: impl Read, notes: &mut Vec<String>) -> Result<Vec<u8>, CsvError> {
+    let mut bytes = Vec::new();
+    match input.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 > MAX_FILE_MIB << 20 => return Err(CsvError::TooLarge),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            bytes.truncate(memchr::memrchr2(b'\n', b'\r', &bytes).map_or(0, |last| last + 1));
+            notes.push("the compressed file is cut off; its whole lines were read".to_owned());
+        }
+        read => _ = read?,
+    }
+    Ok(bytes)
 }
 
 /// The rows that have a time, in time order. A total or a remark between them is skipped.

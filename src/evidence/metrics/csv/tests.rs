@@ -94,6 +94,23 @@ fn what_is_skipped_is_noted() {
 }
 
 #[test]
+fn a_compressed_file_that_is_cut_off_gives_its_whole_lines() {
+    let mut gzip = Vec::new();
+    let mut encoder = flate2::read::GzEncoder::new(CLEAN.as_bytes(), flate2::Compression::none());
+    encoder.read_to_end(&mut gzip).unwrap();
+    let cut = flate2::read::GzDecoder::new(&gzip[..gzip.len() - 13]);
+    let file = read_csv(cut, &CsvOptions::default(), &Redactor::default()).unwrap();
+    assert_eq!(Vec::from_iter(file.series.iter().map(|series| series.points.len())), [1, 1]);
+    assert!(file.notes[0].contains("cut off"));
+}
+
+#[test]
+fn a_file_is_known_wherever_its_head_ends_below_the_header() {
+    let text = "time,a/b,a/c,a/d,a/e\n1773493200,1,2,3,4\n";
+    assert!((21..text.len()).all(|end| is_csv(&text.as_bytes()[..end])));
+}
+
+#[test]
 fn headings_carry_labels_and_cells_carry_units() {
     let file = read("time,a/wait{pod=\"p-1\",token=hunter2hunter2},a/b\n1,1.5 s,1\n2,20 ms,1\n");
     let series = &file.unwrap().series[0];

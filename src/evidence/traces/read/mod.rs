@@ -6,22 +6,22 @@ mod jaeger;
 mod json;
 mod large;
 mod otlp;
+mod pieces;
 mod zipkin;
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memchr::{memchr_iter, memmem, memrchr_iter};
+use memchr::memmem;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use self::collector::Collector;
 use self::document::Damage;
+use self::pieces::{Piece, Pieces};
 use super::Span;
 use crate::text::human;
 
-/// Input is parsed in pieces of about this size, on every core, while the rest is still read.
-const BLOCK_BYTES: usize = 1 << 20;
 const MAX_DOCUMENT_GIB: usize = 1;
 const MAX_SPANS: usize = 20_000_000;
 
@@ -73,8 +73,7 @@ fn has_key(head: &[u8], key: &str) -> bool {
 /// Reads every span. Damage beside good documents is a warning; a valid answer may hold no span.
 pub fn read(input: impl Read + Send) -> Result<Spans, ReadError> {
     let total = AtomicUsize::new(0);
-    let pieces = Pieces { input, pending: Vec::new(), line: 1, started: false, finished: false };
-    let parsed = pieces.par_bridge().map(|piece| {
+    let parsed = Pieces::new(input).par_bridge().map(|piece| {
         let parsed = Parsed::from(piece?);
         let before = total.fetch_add(parsed.spans.len(), Ordering::Relaxed);
         if before + parsed.spans.len() > MAX_SPANS {
@@ -88,74 +87,12 @@ pub fn read(input: impl Read + Send) -> Result<Spans, ReadError> {
     parsed.into_iter().reduce(Parsed::append).unwrap_or_default().finish()
 }
 
-/// Whole documents, and the number of their first line.
-struct Piece {
-    line: usize,
-    bytes: Vec<u8>,
-}
-
-struct Pieces<R> {
-    input: R,
-    pending: Vec<u8>,
-    line: usize,
-    started: bool,
-    finished: bool,
-}
-
-impl<R: Read> Pieces<R> {
-    fn next_piece(&mut self) -> Result<Piece, ReadError> {
-        let end = loop {
-            let searched = self.pending.len();
-            self.pending.reserve(BLOCK_BYTES);
-            let read =
-                match self.input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.pending) {
-                    // Compressed input that is still being written; its last document shows the cut.
-                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => 0,
-                    read => read?,
-                };
-            if read < BLOCK_BYTES {
-                self.finished = true;
-                break self.pending.len();
-            }
-            if !std::mem::replace(&mut self.started, true) && !may_hold_spans(&self.pending) {
-                return Err(ReadError::NotTraces);
-            }
-            if let Some(boundary) = last_boundary(&self.pending, searched) {
-                break boundary;
-            }
-            if self.pending.len() > MAX_DOCUMENT_GIB << 30 {
-                return Err(ReadError::DocumentTooLarge);
-            }
-        };
-        let rest = self.pending.split_off(end);
-        let piece = Piece { line: self.line, bytes: std::mem::replace(&mut self.pending, rest) };
-        self.line += memchr_iter(b'\n', &piece.bytes).count();
-        Ok(piece)
-    }
-}
-
-impl<R: Read> Iterator for Pieces<R> {
-    type Item = Result<Piece, ReadError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        (!self.finished).then(|| self.next_piece().inspect_err(|_| self.finished = true))
-    }
-}
-
 /// A collector writes logs and metrics to the same file as its traces, perhaps first.
 fn may_hold_spans(head: &[u8]) -> bool {
     looks_like_traces(head)
         || names_spans(head)
         || has_key(head, "resourceLogs")
         || has_key(head, "resourceMetrics")
-}
-
-/// Inside a document a comma parts a closing bracket from an opening one; so without it, one ended.
-fn last_boundary(bytes: &[u8], from: usize) -> Option<usize> {
-    memrchr_iter(b'\n', &bytes[from..]).map(|newline| from + newline + 1).find(|start| {
-        matches!(bytes.get(*start), Some(b'{' | b'['))
-            && matches!(bytes[..*start].trim_ascii_end().last(), Some(b'}' | b']'))
-    })
 }
 
 #[derive(Default)]

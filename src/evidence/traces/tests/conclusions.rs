@@ -116,3 +116,33 @@ fn every_budget_is_kept_and_the_cut_stated() {
     }
     assert!(whole.for_model(1_500).contains("began here"));
 }
+
+#[test]
+fn a_refusal_and_a_timeout_are_found_by_their_codes() {
+    let refused = "1 - web Buy 0 20\n2 1 orders Save 5 15 http.status_code=429";
+    let late = "1 - web Buy 0 20 rpc.grpc.status_code=4";
+    let spans = traffic(&[(4, HEALTHY), (3, refused), (2, late)]);
+    let with = |code: &str, service: Option<&str>| {
+        let (error_code, service) = (Some(code.into()), service.map(String::from));
+        summarise(&spans, &Focus { error_code, service, ..Focus::default() })
+    };
+    let found = ["429", "timeout", "DeadlineExceeded"].map(|code| with(code, None).trace_count);
+    assert_eq!(found, [3, 2, 2]);
+    assert_eq!(with("429", Some("orders")).notes, ["429 is a refusal, and counts as no error"]);
+    assert_eq!(with("429", Some("search")).notes, ["no match among 9 traces"]);
+}
+
+#[test]
+fn a_service_that_is_down_is_judged_by_the_calls_to_it() {
+    let call = "1 - web Buy 0 20\n2 1 web GET 5 15 client error server.address=stock.shop.svc:80";
+    let focus = Focus { service: Some("stock".into()), ..Focus::default() };
+    let summary = summarise(&traffic(&[(4, HEALTHY), (3, call)]), &focus);
+    assert_eq!((summary.trace_count, summary.failed_count, summary.notes.len()), (3, 3, 0));
+}
+
+#[test]
+fn failed_requests_are_not_put_down_to_an_error_that_was_handled() {
+    let handled = "1 - web Buy 0 20\n2 1 ads Pick 5 15 error";
+    let headline = summarise(&traffic(&[(18, DOWN), (2, handled)]), &onset_at(10)).headline();
+    assert!(headline.starts_with("8 of 10 traces failed, all with UNAVAILABLE"), "{headline}");
+}
