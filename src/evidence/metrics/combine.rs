@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::align::Resolution;
 use super::implied::implied;
-use super::{Kind, Meaning, Measure, Point, Series, Standard, Unit};
+use super::{Kind, Measure, Point, Series, Standard, Unit};
 use crate::text::SafeText;
 
 /// One curve for each metric of each service, the implied ones included, without yesterday's points.
