@@ -76,12 +76,12 @@ impl Normaliser {
                 Some(id) => digest([id]),
                 None => digest(draft.labels.iter().flat_map(|(name, value)| [name, value])),
             },
-            service: self.text("", service, NAME_BYTES),
+            service: self.text(service, NAME_BYTES),
             severity: Severity::from_label(label("severity").or(label("priority")).unwrap_or("")),
             started_at: to_milliseconds(draft.started_at.unwrap_or(now)),
             listed_by: None,
             content: AlertText {
-                name: self.text("", name, NAME_BYTES),
+                name: self.text(name, NAME_BYTES),
                 labels,
                 annotations,
                 condition,
@@ -93,26 +93,30 @@ impl Normaliser {
 
     /// A remark about a body, which may quote from it.
     pub fn remark(&self, text: &str) -> String {
-        self.text("", text, ANNOTATION_BYTES).to_string()
+        self.text(text, ANNOTATION_BYTES).to_string()
     }
 
-    fn text(&self, name: &str, value: &str, bytes: usize) -> SafeText {
-        within(self.redactor.redact_field(name, value).as_ref().into(), bytes)
+    fn text(&self, text: &str, bytes: usize) -> SafeText {
+        within(self.redactor.redact(text).as_ref().into(), bytes)
     }
 
     /// Keeps as many as fit, the summary and then the shortest first: those are what rules match.
     fn fields(&self, fields: &Fields, each: usize, mut room: usize) -> Labels {
-        let mut sized: Vec<_> = fields
-            .iter()
-            .map(|(name, value)| {
-                let pair = (within(name.as_str().into(), NAME_BYTES), self.text(name, value, each));
-                (json_length(&pair.0) + json_length(&pair.1) + r#""":"","#.len(), pair)
-            })
-            .collect();
-        sized.sort_by_key(|(size, (name, _))| (*name != "summary", *size));
-        let fitting = sized.into_iter().map_while(|(size, pair)| {
-            room = room.checked_sub(size)?;
-            Some(pair)
+        let size =
+            |name: &str, value: &str| json_length(name) + json_length(value) + r#""":"","#.len();
+        let mut all = Labels::new();
+        for (name, value) in fields {
+            let value = within(self.redactor.redact_field(name, value).as_ref().into(), each);
+            all.insert(within(name.as_str().into(), NAME_BYTES), value);
+        }
+        if all.iter().map(|(name, value)| size(name, value)).sum::<usize>() <= room {
+            return all;
+        }
+        let mut ranked = Vec::from_iter(all);
+        ranked.sort_by_key(|(name, value)| (*name != "summary", size(name, value)));
+        let fitting = ranked.into_iter().map_while(|(name, value)| {
+            room = room.checked_sub(size(&name, &value))?;
+            Some((name, value))
         });
         fitting.collect()
     }
@@ -123,7 +127,7 @@ fn json_length(text: &str) -> usize {
 }
 
 fn within(text: SafeText, bytes: usize) -> SafeText {
-    if json_length(&text) <= bytes {
+    if text.len() <= bytes / 2 || json_length(&text) <= bytes {
         return text;
     }
     let cut = text.cut(bytes);

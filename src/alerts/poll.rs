@@ -21,7 +21,8 @@ use crate::sources::http::{self, Endpoint};
 use crate::sources::{Checked, unique_name};
 use crate::text::{Period, SafeText};
 
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const TIMEOUT: Period = Period::seconds(10);
 
 /// All that one source has firing. An alert that it listed before and now does not is resolved.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,7 +38,6 @@ pub struct Poller {
     endpoint: Endpoint,
     filter: Vec<String>,
     interval: Period,
-    timeout: Period,
     normaliser: Normaliser,
 }
 
@@ -82,7 +82,6 @@ impl Poller {
                 endpoint: Endpoint::new(&polled.url, &polled.auth, &config.folder),
                 filter: polled.filter.clone(),
                 interval: polled.interval,
-                timeout: Period::seconds(10),
                 normaliser: Normaliser::new(config),
             })
         };
@@ -92,8 +91,8 @@ impl Poller {
     pub async fn list(&self) -> anyhow::Result<Listing> {
         let query: Vec<_> = self.filter.iter().map(|one| ("filter", one.as_str())).collect();
         let request = self.endpoint.get(&["api", "v2", "alerts"], &query);
-        let body = tokio::time::timeout(self.timeout.duration(), request).await.ok();
-        let body = body.with_context(|| format!("no answer within {}", self.timeout))??;
+        let body = tokio::time::timeout(TIMEOUT.duration(), request).await.ok();
+        let body = body.with_context(|| format!("no answer within {TIMEOUT}"))??;
         let entries: Vec<Box<RawValue>> = http::parse(&body, "Alertmanager")?;
 
         let now = Timestamp::now();

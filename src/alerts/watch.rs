@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::ensure;
 use jiff::Timestamp;
@@ -12,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::Listing;
 use super::draft::{Draft, Fields, Normaliser};
+use super::poll::SHORTEST_INTERVAL;
 use crate::backend::{PartKind, PartState};
 use crate::config::Config;
 use crate::diagnosis::watch::{Deviation, deviation};
@@ -22,7 +22,6 @@ use crate::mcp::Reader;
 use crate::sources::{Sources, unique_name};
 use crate::text::{Period, SafeText};
 
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const USUAL_FIGURES: [Standard; 3] =
     [Standard::ErrorRate, Standard::MeanLatency, Standard::TailLatency];
 

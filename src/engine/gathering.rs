@@ -10,8 +10,7 @@ use tokio::sync::mpsc;
 use super::Engine;
 use crate::backend::BackendError;
 use crate::incident::{
-    Attachment, Event, Evidence, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId, Lookup,
-    Record,
+    Attachment, Evidence, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId, Lookup, Record,
 };
 use crate::sources::Inquiry;
 use crate::text::{Redactor, digest};
@@ -50,12 +49,15 @@ impl Engine {
         for finding in self.sources.look_up(&inquiry(&self.incident(id).await?), lookup).await {
             answers.extend(self.store_finding(id, finding).await?);
         }
-        let records = self.read(move |journal| journal.records(id)).await?;
-        let latest = |answer| {
-            let fills = |r: &&Record| matches!(&r.event, Event::EvidenceGathered { slot } if slot.id == answer);
-            records.iter().rfind(fills).cloned()
-        };
-        Ok(answers.into_iter().filter_map(latest).collect())
+        let latest = self.writer.look(move |board| {
+            let event = |answer| board.incidents.get(&id)?.evidence_events.get(answer).copied();
+            answers.iter().filter_map(event).collect::<Vec<_>>()
+        });
+        let mut records = Vec::new();
+        for seq in latest.await? {
+            records.extend(self.read(move |journal| journal.record(id, seq)).await?);
+        }
+        Ok(records)
     }
 
     /// The boundary that all evidence crosses before the disk and the model.

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::Engine;
 use crate::backend::{BackendError, PartHealth, PartKind, PartState};
-use crate::incident::{IncidentStatus, Intent};
-use crate::workflow::{self, Command};
+use crate::incident::{Board, IncidentStatus, Intent};
+use crate::workflow::{self, Command, RETENTION};
 
 const TIDY_EVERY: Duration = Duration::from_secs(15);
 const RETENTION_EVERY: Duration = Duration::from_secs(3600);
@@ -43,7 +43,7 @@ async fn tidy(engine: &Engine) -> Result<(), BackendError> {
     let repeats = engine.writer.visit(|ledger| ledger.take_repeats()).await?;
     engine.writer.submit(Command::Repeats(repeats)).await?;
     let now = Timestamp::now();
-    let clear = move |board: &mut crate::incident::Board| {
+    let clear = move |board: &mut Board| {
         board.incidents.retain(|_, incident| !workflow::may_leave_board(incident, now));
     };
     Ok(engine.writer.visit(move |ledger| ledger.board().map(clear)).await??)
@@ -56,10 +56,11 @@ async fn expire(engine: &Engine) -> Result<(), BackendError> {
         let is_closed = summary.status != IncidentStatus::Open && !in_play.contains(&summary.id);
         if is_closed && !summary.erased && summary.updated_at + retention <= Timestamp::now() {
             let intent = Intent::Erase { incident: summary.id };
-            engine
-                .writer
-                .submit(Command::Person { name: "retention".into(), intent, inspection: None })
-                .await?;
+            let erase = Command::Person { name: RETENTION.into(), intent, inspection: None };
+            // One that is damaged, or from a newer guardian, must not keep the older ones.
+            if let Err(error) = engine.writer.submit(erase).await {
+                tracing::warn!("{} is past its retention and was not erased: {error}", summary.id);
+            }
         }
     }
     Ok(())

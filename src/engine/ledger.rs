@@ -23,20 +23,21 @@ pub struct Submission {
     pub id: Option<String>,
 }
 
-/// The records of one command, or why there are none.
+/// The records of one command, or why there are none. Senders of alerts get none, since their
+/// bodies may share events.
 pub type Answer = Result<Vec<Record>, BackendError>;
 
-#[derive(Default)]
 pub struct Commit {
     /// In the order of the submissions.
     pub answers: Vec<Answer>,
-    /// The new records, and the cursor after them.
-    pub stored: Option<(u64, Vec<Record>)>,
+    /// Unset when nothing was new.
+    pub stored: Option<Stored>,
 }
 
-enum Decided {
-    New(Vec<Entry>),
-    Answered(Answer),
+/// The records of one commit, and the cursor after them.
+pub struct Stored {
+    pub cursor: u64,
+    pub records: Vec<Record>,
 }
 
 impl Ledger {
@@ -57,31 +58,30 @@ impl Ledger {
         policy: &Policy,
     ) -> journal::Result<Commit> {
         let mut board = self.take_board()?;
-        let mut decided = Vec::new();
-        for Submission { command, id } in submissions {
-            decided.push((self.decide(&mut board, command, id.as_deref(), policy), id));
-        }
-        let mut entries = Vec::new();
-        for (decision, id) in &decided {
-            if let Decided::New(new) = decision {
-                entries.extend(new.iter().map(|entry| (entry, id.as_deref())));
+        let (mut entries, mut answers) = (Vec::new(), Vec::new());
+        let mut submissions = submissions.into_iter().peekable();
+        while let Some(Submission { mut command, id }) = submissions.next() {
+            let mut senders = 1;
+            while submissions.peek_mut().is_some_and(|next| command.absorb(&mut next.command)) {
+                submissions.next();
+                senders += 1;
             }
+            let answer = self.decide(&mut board, &command, id.as_deref(), policy);
+            let answer = answer.map(|(new, records)| {
+                entries.extend(new.into_iter().map(|entry| (entry, id.clone())));
+                records
+            });
+            answers.extend(std::iter::repeat_n(answer, senders));
         }
-        let mut commit = Commit::default();
-        if !entries.is_empty() {
-            let cursor = self.journal.append(&entries, &board)?;
-            commit.stored =
-                Some((cursor, entries.iter().map(|(entry, _)| entry.record.clone()).collect()));
-        }
+        let named: Vec<_> = entries.iter().map(|(entry, id)| (entry, id.as_deref())).collect();
+        let cursor =
+            (!named.is_empty()).then(|| self.journal.append(&named, &board)).transpose()?;
+        let records: Vec<_> = entries.into_iter().map(|(entry, _)| entry.record).collect();
         // The board still holds erased text, so it is read again.
-        if !entries.iter().any(|(entry, _)| entry.record.event == Event::ContentErased) {
+        if !records.iter().any(|record| matches!(record.event, Event::ContentErased)) {
             self.board = Some(board);
         }
-        commit.answers.extend(decided.into_iter().map(|(decision, _)| match decision {
-            Decided::New(entries) => Ok(entries.into_iter().map(|entry| entry.record).collect()),
-            Decided::Answered(answer) => answer,
-        }));
-        Ok(commit)
+        Ok(Commit { answers, stored: cursor.map(|cursor| Stored { cursor, records }) })
     }
 
     /// Fails unless the journal takes a write, though an empty one.
@@ -98,44 +98,75 @@ impl Ledger {
         self.board.take().map_or_else(|| self.journal.load(Timestamp::now()), Ok)
     }
 
+    /// The entries to store for a command, and the records to answer it with.
     fn decide(
-        &mut self,
-        board: &mut Board,
-        command: Command,
-        id: Option<&str>,
-        policy: &Policy,
-    ) -> Decided {
-        match self.earlier_answer(board, &command, id) {
-            Ok(None) => {}
-            Ok(Some(records)) => return Decided::Answered(Ok(records)),
-            Err(error) => return Decided::Answered(Err(error.into())),
-        }
-        if let Command::Alerts(reports) = &command {
-            for incident in workflow::repeats(board, reports) {
-                *self.repeats.entry(incident).or_default() += 1;
-            }
-        }
-        match workflow::step(board, command, policy, Timestamp::now()) {
-            Ok(entries) => Decided::New(entries),
-            Err(refusal) => Decided::Answered(Err(refusal.into())),
-        }
-    }
-
-    /// Also brings back the closed incidents that a person's command names.
-    fn earlier_answer(
         &mut self,
         board: &mut Board,
         command: &Command,
         id: Option<&str>,
-    ) -> journal::Result<Option<Vec<Record>>> {
-        let Command::Person { intent, .. } = command else { return Ok(None) };
+        policy: &Policy,
+    ) -> Result<(Vec<Entry>, Vec<Record>), BackendError> {
+        if let Command::Person { intent, .. } = command {
+            self.bring_back(board, intent)?;
+        }
+        let earlier = id.map(|id| self.journal.records_of_command(id)).transpose()?;
+        if let Some(records) = earlier.filter(|records| !records.is_empty()) {
+            return Ok((Vec::new(), records));
+        }
+        let entries = workflow::step(board, command, policy, Timestamp::now())?;
+        if let Command::Alerts(reports) = command {
+            for incident in workflow::repeats(board, reports, &entries) {
+                *self.repeats.entry(incident).or_default() += 1;
+            }
+            return Ok((entries, Vec::new()));
+        }
+        let records = entries.iter().map(|entry| entry.record.clone()).collect();
+        Ok((entries, records))
+    }
+
+    /// Puts the closed incidents that a person's command names on the board again.
+    fn bring_back(&mut self, board: &mut Board, intent: &Intent) -> journal::Result<()> {
         let other = if let Intent::Merge { into, .. } = intent { Some(*into) } else { None };
         for stream in other.into_iter().chain([intent.incident()]) {
             if board.seq(stream) == 0 {
                 self.journal.checked_records(stream)?.iter().for_each(|record| board.apply(record));
             }
         }
-        let earlier = id.map(|id| self.journal.records_of_command(id)).transpose()?;
-        Ok(earlier.filter(|records| !records.is_empty()))
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::incident::AlertReport;
+    use crate::workflow::testing::{Core, FIRST};
+
+    /// Commits bodies of one alert each together, and gives what was stored.
+    fn commit(ledger: &mut Ledger, bodies: &[(&str, bool)]) -> Vec<String> {
+        let core = Core::new("");
+        let submission = |&(name, firing): &(&str, bool)| {
+            let report = AlertReport { alert: core.alert("checkout", name), firing };
+            Submission { command: Command::Alerts(vec![report]), id: None }
+        };
+        let commit = ledger.commit(bodies.iter().map(submission).collect(), &core.policy).unwrap();
+        assert_eq!(commit.answers, vec![Ok(Vec::new()); bodies.len()]);
+        let records = commit.stored.into_iter().flat_map(|stored| stored.records);
+        records.map(|record| record.event.describe().to_string()).collect()
+    }
+
+    #[test]
+    fn bodies_that_only_fire_share_events_and_others_keep_their_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut ledger = Ledger::open(Journal::open(folder.path()).unwrap()).unwrap();
+        assert_eq!(
+            commit(
+                &mut ledger,
+                &[("a", true), ("b", true), ("a", true), ("b", false), ("c", true)]
+            ),
+            ["opened for checkout", "2 alerts fired: a", "1 alert resolved", "1 alert fired: c"]
+        );
+        assert!(commit(&mut ledger, &[("a", true), ("c", true)]).is_empty());
+        assert_eq!(ledger.take_repeats(), [(FIRST, 3)].into());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{broadcast, mpsc, oneshot};
 
-use super::ledger::{Answer, Ledger, Submission};
+use super::ledger::{Answer, Ledger, Stored, Submission};
 use crate::backend::{BackendError, PartKind, PartState};
 use crate::health::Health;
 use crate::incident::{Board, Record};
@@ -23,12 +23,6 @@ pub struct Writer {
     urgent: mpsc::Sender<Job>,
     bulk: mpsc::Sender<Waiting>,
     stored: broadcast::Sender<Arc<Stored>>,
-}
-
-/// The records of one commit.
-pub struct Stored {
-    pub cursor: u64,
-    pub records: Vec<Record>,
 }
 
 type Waiting = (Submission, oneshot::Sender<Answer>);
@@ -184,16 +178,16 @@ impl Desk {
                     .for_each(|reply| _ = reply.send(Err(error.clone().into())));
             }
         };
-        if let Some((cursor, records)) = commit.stored {
+        if let Some(stored) = commit.stored {
             if std::mem::take(&mut self.is_down) {
                 self.health.report(PartKind::Journal, "journal", PartState::Ok, "");
             }
-            for Record { incident, actor, event, .. } in &records {
+            for Record { incident, actor, event, .. } in &stored.records {
                 if let Some(milestone) = event.milestone() {
                     tracing::info!(%incident, %actor, "{milestone}");
                 }
             }
-            _ = self.stored.send(Arc::new(Stored { cursor, records }));
+            _ = self.stored.send(Arc::new(stored));
         }
         replies.into_iter().zip(commit.answers).for_each(|(reply, answer)| _ = reply.send(answer));
     }

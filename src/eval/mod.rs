@@ -132,7 +132,7 @@ impl Bench {
             inspections,
         };
         let mut board = Board { incidents: [(id, incident)].into(), ..Board::default() };
-        workflow::step(&mut board, Command::Plan(Box::new(result)), &self.policy, now)?;
+        workflow::step(&mut board, &Command::Plan(Box::new(result)), &self.policy, now)?;
         board.incidents.remove(&id).context("the incident left the board")
     }
 

@@ -1,8 +1,8 @@
 //! Folds events into an incident. It reads no clock, config or attachment, so replay equals live.
 
 use super::{
-    Action, ActionState, Alert, Approval, Event, Execution, Incident, IncidentStatus, Note,
-    Opening, Outcome, PlanCause, Question, Record, TrackedAlert, Verdict, Verification,
+    Action, ActionState, Alert, Event, Incident, IncidentStatus, Note, Opening, PlanCause,
+    Question, Record, TrackedAlert, Verdict,
 };
 use crate::text::SafeText;
 
@@ -43,6 +43,7 @@ impl Incident {
             neighbours: Default::default(),
             was_split: opening == Opening::Split,
             evidence: Vec::new(),
+            evidence_events: Default::default(),
             gather_wanted: investigated.then_some(record.seq),
             gathered_at: None,
             plan_wanted: investigated.then_some((PlanCause::Opened, record.seq)),
@@ -75,10 +76,10 @@ impl Incident {
                 self.status = IncidentStatus::Open;
                 self.resolved_at = None;
             }
-            Event::AlertsFired { alerts } => alerts.iter().for_each(|a| self.fire(a, record)),
+            Event::AlertsFired { alerts } => self.fire(alerts, record),
             Event::AlertsResolved { fingerprints } => {
                 for fingerprint in fingerprints {
-                    let tracked = self.alerts.get_mut(fingerprint);
+                    let tracked = self.alerts.get_mut(fingerprint.as_str());
                     if let Some(tracked) = tracked.filter(|t| t.resolved_at.is_none()) {
                         tracked.resolved_at = Some(*at);
                         self.firing -= 1;
@@ -87,7 +88,7 @@ impl Incident {
             }
             Event::AlertsListed { source, fingerprints } => {
                 for fingerprint in fingerprints {
-                    if let Some(tracked) = self.alerts.get_mut(fingerprint) {
+                    if let Some(tracked) = self.alerts.get_mut(fingerprint.as_str()) {
                         tracked.alert.listed_by = Some(source.clone());
                     }
                 }
@@ -99,6 +100,7 @@ impl Incident {
                 self.remove_alerts(|alert| alert.service == *service);
             }
             Event::EvidenceGathered { slot } => {
+                self.evidence_events.insert(slot.id, *seq);
                 match self.evidence.iter_mut().find(|known| known.id == slot.id) {
                     Some(known) => *known = slot.clone(),
                     None => self.evidence.push(slot.clone()),
@@ -109,6 +111,8 @@ impl Incident {
                 self.gathered_at = Some(*at);
                 self.neighbours.extend(neighbours.iter().cloned());
             }
+            // It gets no more plans, so it must not be shown as waiting for one.
+            Event::PlanRequested { .. } if self.erased => {}
             Event::PlanRequested { cause } => {
                 self.plan_wanted = Some((*cause, *seq));
                 self.gather_wanted = Some(*seq);
@@ -207,19 +211,23 @@ impl Incident {
         }
     }
 
-    fn fire(&mut self, alert: &Alert, record: &Record) {
-        if self.lead_alert().is_none_or(|lead| alert.severity < lead.severity) {
-            self.lead = Some(alert.fingerprint.clone());
-        }
-        if !self.services.contains(&alert.service) {
-            self.services.insert(alert.service.clone());
-        }
+    fn fire(&mut self, alerts: &[Alert], record: &Record) {
         self.last_alert_at = record.at;
-        let tracked =
-            TrackedAlert { alert: alert.clone(), received_at: record.at, resolved_at: None };
-        let earlier = self.alerts.insert(alert.fingerprint.clone(), tracked);
-        if earlier.is_none_or(|earlier| earlier.resolved_at.is_some()) {
-            self.firing += 1;
+        for alert in alerts {
+            if !self.services.contains(&alert.service) {
+                self.services.insert(alert.service.clone());
+            }
+            let tracked =
+                TrackedAlert { alert: alert.clone(), received_at: record.at, resolved_at: None };
+            let earlier = self.alerts.insert(alert.fingerprint.as_str().into(), tracked);
+            if earlier.is_none_or(|earlier| earlier.resolved_at.is_some()) {
+                self.firing += 1;
+            }
+        }
+        if let Some(worst) = alerts.iter().min_by_key(|alert| alert.severity)
+            && self.lead_alert().is_none_or(|lead| worst.severity < lead.severity)
+        {
+            self.lead = Some(worst.fingerprint.clone());
         }
     }
 
@@ -240,104 +248,5 @@ impl Incident {
             self.gather_wanted = Some(record.seq);
         }
         action.apply(record);
-    }
-}
-
-impl Action {
-    fn apply(&mut self, Record { at, actor, event, .. }: &Record) {
-        match event {
-            Event::ActionEdited { call, .. } => {
-                let replaced = std::mem::replace(&mut self.call, call.clone());
-                let original = self.edited.take().map_or(replaced.args, |(args, _)| args);
-                self.edited = Some((original, actor.clone()));
-                self.revision += 1;
-                self.terms = None;
-                self.wait(ActionState::Queued, None);
-            }
-            Event::ActionOffered { call, allowance, terms, .. } => {
-                self.call = call.clone();
-                self.allowance = Some(allowance.clone());
-                self.terms = Some(terms.clone());
-                self.wait(ActionState::Pending, None);
-            }
-            Event::ActionApproved { expires_at, unattended, .. } => {
-                // Two approvals count only if both are fresh when the second is given.
-                self.approvals.retain(|earlier| earlier.expires_at > *at && earlier.by != *actor);
-                self.approvals.push(Approval {
-                    by: actor.clone(),
-                    at: *at,
-                    expires_at: *expires_at,
-                    unattended: *unattended,
-                });
-                let given = self.approvals.len() as u32;
-                if self.allowance.as_ref().is_some_and(|allowance| given >= allowance.approvals) {
-                    self.state = ActionState::Approved;
-                    self.state_reason = None;
-                }
-            }
-            Event::ApprovalLapsed { content, .. } => {
-                self.lapsed = true;
-                self.wait(ActionState::Pending, Some(content));
-            }
-            Event::ActionBlocked { content, .. } => {
-                self.allowance = None;
-                self.wait(ActionState::Blocked, Some(content));
-            }
-            Event::ActionRejected { content, .. } => {
-                self.rejected_by = Some(actor.clone());
-                self.wait(ActionState::Rejected, Some(content));
-            }
-            Event::ActionExpired { .. } => self.wait(ActionState::Expired, None),
-            Event::ActionSuperseded { .. } => self.wait(ActionState::Superseded, None),
-            Event::ActionVoided { content, .. } => self.wait(ActionState::Voided, Some(content)),
-            Event::ExecutionStarted { attempt, deadline, undo, .. } => {
-                self.state = ActionState::Running;
-                self.execution = Some(Execution {
-                    attempt: attempt.clone(),
-                    started_at: *at,
-                    deadline: *deadline,
-                    finished_at: None,
-                    result: SafeText::default(),
-                    target_state: None,
-                    settled_by: None,
-                    undo: undo.clone(),
-                });
-            }
-            Event::ActionVerified { verdict, watch_until, content, .. } => {
-                self.verification = Some(Verification {
-                    verdict: *verdict,
-                    at: *at,
-                    detail: content.clone(),
-                    watch_until: *watch_until,
-                });
-            }
-            _ => self.apply_to_execution(event, *at, actor),
-        }
-    }
-
-    fn apply_to_execution(&mut self, event: &Event, at: jiff::Timestamp, actor: &SafeText) {
-        let Some(execution) = &mut self.execution else { return };
-        if let Event::ExecutionFinished { outcome, content, .. } = event {
-            execution.finished_at = Some(at);
-            execution.result = content.clone();
-            self.state = match outcome {
-                Outcome::Succeeded => ActionState::Succeeded,
-                Outcome::Failed => ActionState::Failed,
-                Outcome::Unknown => ActionState::Unknown,
-            };
-        } else if let Event::TargetRead { content, .. } = event {
-            execution.target_state = Some(content.clone());
-        } else if let Event::OutcomeSettled { applied, .. } = event {
-            execution.finished_at = Some(at);
-            execution.settled_by = Some(actor.clone());
-            self.state = if *applied { ActionState::Succeeded } else { ActionState::Failed };
-        }
-    }
-
-    /// Moves to a state that comes before running. No approval survives such a move.
-    fn wait(&mut self, state: ActionState, reason: Option<&SafeText>) {
-        self.state = state;
-        self.state_reason = reason.filter(|reason| !reason.is_empty()).cloned();
-        self.approvals.clear();
     }
 }

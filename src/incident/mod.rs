@@ -13,6 +13,7 @@ mod evidence;
 mod handover;
 mod id;
 mod intent;
+mod lifecycle;
 mod lookup;
 mod plan;
 mod state;

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, ActionState, Alert, EvidenceSlot, Finding, IncidentId, ModelCall, Opening, Plan,
-    PlanCause, Severity, TrackedAlert, Verdict,
+    Action, ActionState, Alert, EvidenceId, EvidenceSlot, Finding, IncidentId, ModelCall, Opening,
+    Plan, PlanCause, Severity, TrackedAlert, Verdict,
 };
 use crate::text::SafeText;
 
@@ -25,7 +25,7 @@ pub struct Incident {
     pub merged_into: Option<IncidentId>,
     pub owner: Option<SafeText>,
     /// By fingerprint.
-    pub alerts: BTreeMap<String, TrackedAlert>,
+    pub alerts: BTreeMap<SafeText, TrackedAlert>,
     /// How many of them are firing, kept so that a storm need not count.
     pub firing: usize,
     /// The fingerprint of the earliest of the most severe alerts.
@@ -38,6 +38,8 @@ pub struct Incident {
     /// A person has split it, so it is never merged unasked.
     pub was_split: bool,
     pub evidence: Vec<EvidenceSlot>,
+    /// The event that last changed each slot, with an answer or with a failure.
+    pub evidence_events: BTreeMap<EvidenceId, u64>,
     /// The event that asked for fresh evidence, until a round that knew of it ends.
     pub gather_wanted: Option<u64>,
     pub gathered_at: Option<Timestamp>,
@@ -143,7 +145,7 @@ impl Incident {
     }
 
     pub fn lead_alert(&self) -> Option<&Alert> {
-        Some(&self.alerts.get(self.lead.as_ref()?)?.alert)
+        Some(&self.alerts.get(self.lead.as_deref()?)?.alert)
     }
 
     pub fn severity(&self) -> Severity {

@@ -12,9 +12,10 @@ mod store;
 mod tests;
 mod transfer;
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use hashbrown::HashMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -72,54 +73,70 @@ pub type Result<T> = std::result::Result<T, JournalError>;
 
 pub struct Journal {
     store: Box<dyn Store>,
+    /// What was last appended to each stream on the board, which saves a read for each stream of a
+    /// commit. Should another writer have gone on from there, the store refuses the taken `seq`.
+    heads: HashMap<IncidentId, Head>,
 }
 
 impl Journal {
+    fn on(store: impl Store + 'static) -> Self {
+        Self { store: Box::new(store), heads: HashMap::new() }
+    }
+
     /// Opens the journal in a folder for writing, making it if there is none.
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { store: Box::new(sqlite::Sqlite::open(folder)?) })
+        Ok(Self::on(sqlite::Sqlite::open(folder)?))
     }
 
     /// Opens it for reading only. Unset when the folder has no journal.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
-        Ok(sqlite::Sqlite::read(folder)?.map(|store| Self { store: Box::new(store) }))
+        Ok(sqlite::Sqlite::read(folder)?.map(Self::on))
     }
 
     /// Opens a database's journal for writing, which works only while the epoch is the lease's.
     pub fn open_shared(database: &Database, epoch: Epoch) -> Self {
-        Self { store: Box::new(postgres::Postgres::open(database, epoch)) }
+        Self::on(postgres::Postgres::open(database, epoch))
     }
 
     /// Opens it for reading only. Unset when the database has no journal.
     pub fn read_shared(database: &Database) -> Result<Option<Self>> {
-        Ok(postgres::Postgres::read(database)?.map(|store| Self { store: Box::new(store) }))
+        Ok(postgres::Postgres::read(database)?.map(Self::on))
     }
 
     /// Stores entries durably, all or none, and returns the cursor of the last. Each may carry the
     /// id of the command that caused it. `board` already holds them.
     pub fn append(&mut self, entries: &[(&Entry, Option<&str>)], board: &Board) -> Result<u64> {
-        let mut heads: HashMap<IncidentId, Head> = HashMap::new();
+        // After a failure, only the store knows how far each stream has got.
+        let mut heads = std::mem::take(&mut self.heads);
         let mut batch = Batch::default();
         for (entry, command_id) in entries {
-            let stream = entry.record.incident;
+            let Record { incident: stream, seq, ref event, .. } = entry.record;
             let head = match heads.remove(&stream) {
                 Some(head) => head,
                 None => self.store.head(stream)?.unwrap_or_default(),
             };
-            if entry.record.seq != head.seq + 1 {
-                return Err(JournalError::Unavailable(format!(
-                    "another writer has changed {stream}"
-                )));
+            if seq != head.seq + 1 {
+                let why = format!("another writer has changed {stream}");
+                return Err(JournalError::Unavailable(why));
             }
             let row = Row::encode(entry, *command_id, head.hash)?;
-            heads.insert(stream, Head { seq: row.seq, hash: row.hash.clone() });
+            heads.insert(stream, Head { seq, hash: row.hash.clone() });
             batch.rows.push(row);
-            if entry.record.event == Event::ContentErased {
-                batch.erased.push((stream, entry.record.seq));
+            if matches!(event, Event::ContentErased) {
+                batch.erased.push((stream, seq));
             }
         }
-        batch.index.extend(heads.into_iter().map(|(stream, head)| index_row(stream, head, board)));
-        self.store.append(&batch)
+        let changed: BTreeSet<_> = batch.rows.iter().map(|row| row.incident).collect();
+        for stream in changed {
+            batch.index.push(index_row(stream, heads[&stream].clone(), board)?);
+        }
+        let cursor = self.store.append(&batch)?;
+        // Streams that have left the board are forgotten now and then, not at each commit.
+        if heads.len() > 2 * board.incidents.len() {
+            heads.retain(|stream, _| board.seq(*stream) > 0);
+        }
+        self.heads = heads;
+        Ok(cursor)
     }
 
     /// The board of the streams that are in play, whose chains must hold.
@@ -143,6 +160,10 @@ impl Journal {
 
     pub fn records(&mut self, stream: IncidentId) -> Result<Vec<Record>> {
         self.store.rows(Selection::Stream(stream))?.iter().map(Row::decode).collect()
+    }
+
+    pub fn record(&mut self, stream: IncidentId, seq: u64) -> Result<Option<Record>> {
+        self.store.rows(Selection::Event(stream, seq))?.first().map(Row::decode).transpose()
     }
 
     /// Some of the records after a cursor, in the order they were stored, and the cursor after them.
@@ -208,12 +229,13 @@ impl Journal {
     }
 }
 
-fn index_row(stream: IncidentId, head: Head, board: &Board) -> IndexRow {
+fn index_row(stream: IncidentId, head: Head, board: &Board) -> Result<IndexRow> {
     let incident = board.incidents.get(&stream);
     let mut summary = incident.map(|incident| incident.summary());
     if let Some(summary) = summary.as_mut().filter(|summary| summary.erased) {
         summary.title = "content erased".into();
     }
     let in_play_until = incident.map_or(Some(Timestamp::MAX), workflow::in_play_until);
-    IndexRow { stream, head, in_play_until, summary }
+    let summary = summary.as_ref().map(row::to_json).transpose()?;
+    Ok(IndexRow { stream, head, in_play_until, summary })
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{JournalError, Result, content};
+use super::content::{self, Parted};
+use super::{JournalError, Result};
 use crate::incident::{Attachment, Event, IncidentId, Record};
 use crate::workflow::Entry;
 
@@ -42,13 +43,10 @@ pub struct Blob {
 }
 
 impl Blob {
-    fn new(body: &impl Serialize) -> Result<Self> {
+    fn new(body: String) -> Result<Self> {
         let mut salt = [0; 16];
         getrandom::fill(&mut salt).map_err(unavailable)?;
-        Ok(Self {
-            salt: hex::encode(salt),
-            body: serde_json::to_string(body).map_err(unavailable)?,
-        })
+        Ok(Self { salt: hex::encode(salt), body })
     }
 
     pub fn digest(&self) -> String {
@@ -63,20 +61,19 @@ impl Row {
         prev_hash: String,
     ) -> Result<Self> {
         let Record { incident, seq, at, actor, event } = &entry.record;
-        let mut payload = serde_json::to_value(event).map_err(unavailable)?;
-        let contents = content::take_out(&mut payload);
-        let content = (!contents.is_empty()).then(|| Blob::new(&contents)).transpose()?;
-        let attachment = entry.attachment.as_ref().map(Blob::new).transpose()?;
+        let Parted { kind, payload, content } = content::part(event).map_err(unavailable)?;
+        let content = content.map(Blob::new).transpose()?;
+        let attachment = entry.attachment.as_ref().map(|a| Blob::new(to_json(a)?)).transpose()?;
         let mut row = Self {
             cursor: 0,
             incident: *incident,
             seq: *seq,
-            kind: payload["kind"].as_str().unwrap_or_default().to_owned(),
+            kind,
             version: EVENT_VERSION,
             at: at.to_string(),
             actor: actor.to_string(),
             command_id: command_id.map(String::from),
-            payload: serde_json::to_string(&payload).map_err(unavailable)?,
+            payload,
             content_digest: content.as_ref().map(Blob::digest),
             attachment_digest: attachment.as_ref().map(Blob::digest),
             prev_hash,
@@ -86,6 +83,12 @@ impl Row {
         };
         row.hash = row.expected_hash();
         Ok(row)
+    }
+
+    /// The blobs that it holds, each with the name of its part.
+    pub(super) fn blobs(&self) -> impl Iterator<Item = (&'static str, &Blob)> {
+        let parts = [("content", &self.content), ("attachment", &self.attachment)];
+        parts.into_iter().filter_map(|(part, blob)| Some((part, blob.as_ref()?)))
     }
 
     pub(super) fn expected_hash(&self) -> String {
@@ -136,6 +139,10 @@ pub(super) fn decode_attachment(blob: &Blob) -> Result<Attachment> {
             "an attachment is damaged or from a newer guardian: {error}"
         ))
     })
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(unavailable)
 }
 
 fn hash(parts: &[&str]) -> String {

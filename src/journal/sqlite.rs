@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, params};
 
 use super::row::{Blob, Row};
-use super::store::{Batch, Head, Selection, Store};
+use super::store::{Batch, Head, IndexRow, Selection, Store};
 use super::{JournalError, Result};
 use crate::incident::{IncidentId, Summary};
 
@@ -127,30 +127,44 @@ fn read_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
     })
 }
 
-fn insert(connection: &Connection, row: &Row) -> Result<u64> {
-    let sql = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    let cursor = connection.prepare_cached(sql)?.insert(params![
-        row.incident.0,
-        row.seq,
-        row.kind,
-        row.version,
-        row.at,
-        row.actor,
-        row.command_id,
-        row.payload,
-        row.content_digest,
-        row.attachment_digest,
-        row.prev_hash,
-        row.hash,
-    ])?;
-    for (part, blob) in [("content", &row.content), ("attachment", &row.attachment)] {
-        if let Some(Blob { salt, body }) = blob {
-            let mut statement =
-                connection.prepare_cached("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)")?;
-            statement.execute(params![row.incident.0, row.seq, part, salt, body])?;
+/// Returns the cursor of the last row.
+fn insert(connection: &Connection, rows: &[Row]) -> Result<u64> {
+    let mut events = connection
+        .prepare_cached("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut blobs = connection.prepare_cached("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)")?;
+    let mut cursor = 0;
+    for row in rows {
+        cursor = events.insert(params![
+            row.incident.0,
+            row.seq,
+            row.kind,
+            row.version,
+            row.at,
+            row.actor,
+            row.command_id,
+            row.payload,
+            row.content_digest,
+            row.attachment_digest,
+            row.prev_hash,
+            row.hash,
+        ])?;
+        for (part, Blob { salt, body }) in row.blobs() {
+            blobs.execute(params![row.incident.0, row.seq, part, salt, body])?;
         }
     }
     Ok(cursor.unsigned_abs())
+}
+
+fn update_index(connection: &Connection, index: &[IndexRow]) -> Result<()> {
+    let mut statement = connection.prepare_cached(
+        "INSERT INTO streams VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+         SET head_seq = ?2, head_hash = ?3, in_play_until = ?4, summary = ?5",
+    )?;
+    for IndexRow { stream, head, in_play_until, summary } in index {
+        let until = in_play_until.map(Timestamp::as_second);
+        statement.execute(params![stream.0, head.seq, head.hash, until, summary])?;
+    }
+    Ok(())
 }
 
 impl Store for Sqlite {
@@ -161,24 +175,8 @@ impl Store for Sqlite {
         if batch.rows.is_empty() {
             transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
         }
-        let mut cursor = 0;
-        for row in &batch.rows {
-            cursor = insert(&transaction, row)?;
-        }
-        for index in &batch.index {
-            let summary =
-                index.summary.as_ref().and_then(|summary| serde_json::to_string(summary).ok());
-            let until = index.in_play_until.map(|until| until.as_second());
-            transaction
-                .prepare_cached("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?, ?)")?
-                .execute(params![
-                    index.stream.0,
-                    index.head.seq,
-                    index.head.hash,
-                    until,
-                    summary
-                ])?;
-        }
+        let cursor = insert(&transaction, &batch.rows)?;
+        update_index(&transaction, &batch.index)?;
         for (stream, seq) in &batch.erased {
             transaction.execute(
                 "DELETE FROM blobs WHERE incident = ? AND seq < ?",
@@ -204,6 +202,9 @@ impl Store for Sqlite {
     fn rows(&mut self, selection: Selection<'_>) -> Result<Vec<Row>> {
         match selection {
             Selection::Stream(stream) => self.select("e.incident = ? ORDER BY e.seq", [stream.0]),
+            Selection::Event(stream, seq) => {
+                self.select("e.incident = ? AND e.seq = ?", params![stream.0, seq])
+            }
             Selection::Command(id) => self.select("command_id = ? ORDER BY cursor", [id]),
             Selection::After { cursor, limit } => {
                 self.select("cursor > ? ORDER BY cursor LIMIT ?", params![cursor, limit])

@@ -43,13 +43,14 @@ pub struct IndexRow {
     pub stream: IncidentId,
     pub head: Head,
     pub in_play_until: Option<Timestamp>,
-    /// Unset for the engine's own stream.
-    pub summary: Option<Summary>,
+    /// The JSON of a `Summary`. Unset for the engine's own stream.
+    pub summary: Option<String>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
     Stream(IncidentId),
+    Event(IncidentId, u64),
     After { cursor: u64, limit: u32 },
     Command(&'a str),
 }

@@ -32,11 +32,8 @@ impl Journal {
             }
             let mut board = Board::default();
             self.records(stream)?.iter().for_each(|record| board.apply(record));
-            indexing.index.push(index_row(
-                stream,
-                self.store.head(stream)?.unwrap_or_default(),
-                &board,
-            ));
+            let head = self.store.head(stream)?.unwrap_or_default();
+            indexing.index.push(index_row(stream, head, &board)?);
             chains.push((stream, chain));
         }
         let mut cursor = 0;

@@ -106,7 +106,7 @@ impl History {
             Event::AlertsFired { alerts } => alerts.as_slice(),
             _ => &[],
         });
-        fired.filter(|alert| self.incident.alerts.contains_key(&alert.fingerprint))
+        fired.filter(|alert| self.incident.alerts.contains_key(alert.fingerprint.as_str()))
     }
 
     /// Unset without alerts. A sender's clock may be ahead, so it is never after the opening.

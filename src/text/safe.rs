@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::fmt::{self, Write};
 use std::ops::Deref;
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
@@ -18,7 +19,10 @@ use unicode_width::UnicodeWidthStr;
 )]
 #[serde(from = "String")]
 #[schemars(with = "String")]
-pub struct SafeText(String);
+pub struct SafeText(
+    // Most are short names, and a storm copies and compares them by the thousand.
+    CompactString,
+);
 
 /// Whether a terminal would act on this character, or a reader would not see it.
 pub fn is_hidden(character: char) -> bool {
@@ -31,6 +35,12 @@ pub fn is_hidden(character: char) -> bool {
         '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}' => true,
         other => other.is_control(),
     }
+}
+
+fn hides_any(text: &str) -> bool {
+    // With no early exit, this runs on many bytes at once.
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    !is_plain && text.contains(is_hidden)
 }
 
 impl SafeText {
@@ -65,7 +75,7 @@ impl SafeText {
             return self.clone();
         }
         match bytes.checked_sub('…'.len_utf8()) {
-            Some(room) => Self(format!("{}…", &self.0[..self.0.floor_char_boundary(room)])),
+            Some(room) => Self(format!("{}…", &self.0[..self.0.floor_char_boundary(room)]).into()),
             None => Self::default(),
         }
     }
@@ -73,10 +83,8 @@ impl SafeText {
 
 impl From<String> for SafeText {
     fn from(text: String) -> Self {
-        // With no early exit, this runs on many bytes at once.
-        let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
-        if is_plain || !text.contains(is_hidden) {
-            return Self(text);
+        if !hides_any(&text) {
+            return Self(text.into());
         }
         let mut shown = String::with_capacity(text.len() + 8);
         for character in text.replace("\r\n", "\n").chars() {
@@ -86,13 +94,13 @@ impl From<String> for SafeText {
                 other => _ = write!(shown, "<U+{:04X}>", u32::from(other)),
             }
         }
-        Self(shown)
+        Self(shown.into())
     }
 }
 
 impl From<&str> for SafeText {
     fn from(text: &str) -> Self {
-        text.to_owned().into()
+        if hides_any(text) { text.to_owned().into() } else { Self(text.into()) }
     }
 }
 
@@ -112,7 +120,7 @@ impl Borrow<str> for SafeText {
 
 impl PartialEq<&str> for SafeText {
     fn eq(&self, other: &&str) -> bool {
-        self.0 == *other
+        self.as_str() == *other
     }
 }
 

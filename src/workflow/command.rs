@@ -140,13 +140,24 @@ impl Command {
         matches!(self, Self::Person { .. } | Self::Start { .. } | Self::Finish { .. })
     }
 
+    /// Takes over the alerts of the next command if both only fire, so that their order cannot
+    /// matter. An incident then gets one event for all the bodies of a commit, not one for each.
+    pub fn absorb(&mut self, next: &mut Self) -> bool {
+        let (Self::Alerts(own), Self::Alerts(more)) = (self, next) else { return false };
+        let only_fire = own.iter().chain(&*more).all(|report| report.firing);
+        if only_fire {
+            own.append(more);
+        }
+        only_fire
+    }
+
     /// What is stored beside the command's first event.
-    pub(super) fn into_attachment(self) -> Option<Attachment> {
+    pub(super) fn attachment(&self) -> Option<Attachment> {
         match self {
             Self::Evidence { finding, .. } => {
-                finding.evidence.map(Box::new).map(Attachment::Evidence)
+                finding.evidence.clone().map(Box::new).map(Attachment::Evidence)
             }
-            Self::ModelCalled { exchange, .. } => Some(Attachment::Exchange(exchange)),
+            Self::ModelCalled { exchange, .. } => Some(Attachment::Exchange(exchange.clone())),
             _ => None,
         }
     }

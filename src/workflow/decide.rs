@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Command, Context, Events, Refusal, execution, group, person, planning, verify, within,
+    Command, Context, Events, Refusal, execution, group, merging, person, planning, verify, within,
 };
 use crate::incident::{
     Action, ActionId, Event, EvidenceId, EvidenceSlot, Finding, Incident, IncidentId, Opening,
@@ -146,6 +146,6 @@ fn gathered(
     let is_news = incident.gather_wanted.is_some() || !neighbours.is_subset(&incident.neighbours);
     let finished = Event::GatheringFinished { based_on, neighbours: neighbours.clone() };
     let mut events = within(incident.id, is_news.then_some(finished));
-    events.extend(group::join_neighbours(incident, neighbours, context));
+    events.extend(merging::join_neighbours(incident, neighbours, context));
     events
 }

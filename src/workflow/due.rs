@@ -44,7 +44,7 @@ pub fn due(board: &Board, policy: &Policy, now: Timestamp) -> Due {
         work.push((Work::Tick, Period::default()));
     }
     let mut by_severity: Vec<_> = incidents().collect();
-    by_severity.sort_by_key(|incident| incident.severity());
+    by_severity.sort_by_cached_key(|incident| incident.severity());
     for incident in by_severity {
         work.extend(
             incident.actions.iter().filter_map(|action| for_action(incident, action, context)),

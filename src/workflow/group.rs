@@ -1,13 +1,14 @@
-//! Which incident an alert belongs to, and which incidents are really one.
+//! Which incident an alert belongs to.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::known::Known;
-use super::{Context, Events, Refusal, consequences, within};
+use super::{Context, Events, within};
 use crate::incident::{
-    ActionState, Alert, AlertReport, Event, Incident, IncidentId, Opening, PlanCause, TrackedAlert,
+    Alert, AlertReport, Event, Incident, IncidentId, Opening, PlanCause, TrackedAlert,
 };
 use crate::text::SafeText;
 
@@ -43,10 +44,9 @@ pub(super) fn list(
     let mut adopted: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut gone: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for incident in context.board.incidents.values().filter(|incident| !incident.read_only) {
-        for (fingerprint, tracked) in
-            incident.alerts.iter().filter(|(_, t)| t.resolved_at.is_none())
-        {
-            let list = match (&tracked.alert.listed_by, listed.contains(fingerprint)) {
+        for tracked in incident.alerts.values().filter(|tracked| tracked.resolved_at.is_none()) {
+            let Alert { fingerprint, listed_by, .. } = &tracked.alert;
+            let list = match (listed_by, listed.contains(fingerprint)) {
                 (None, true) => &mut adopted,
                 (Some(lister), false) if lister == source => &mut gone,
                 _ => continue,
@@ -70,7 +70,7 @@ fn fire<'a>(
     let mut seen = HashSet::new();
     let mut routed: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for alert in
-        alerts.filter(|alert| seen.insert(&alert.fingerprint) && !known.has(alert, context.now))
+        alerts.filter(|alert| !known.has(alert, context.now) && seen.insert(&alert.fingerprint))
     {
         routed.entry(router.route(alert, known.holders(alert))).or_default().push(alert);
     }
@@ -84,7 +84,9 @@ fn fire<'a>(
 /// Picks the incident for each service of one batch, opening incidents as needed.
 struct Router<'a> {
     context: Context<'a>,
-    chosen: HashMap<SafeText, IncidentId>,
+    chosen: HashMap<&'a SafeText, IncidentId>,
+    /// The incidents that a neighbour's alert may join, the oldest first.
+    joinable: Vec<&'a Incident>,
     overflow: Option<IncidentId>,
     open: usize,
     last_number: u32,
@@ -97,24 +99,25 @@ impl<'a> Router<'a> {
         Self {
             context,
             chosen: HashMap::new(),
-            overflow: open().find(|i| i.opening == Opening::Overflow).map(|incident| incident.id),
+            joinable: open().filter(|i| !i.neighbours.is_empty() && may_join(i)).collect(),
+            overflow: open().find(|i| i.opening == Opening::Overflow && !i.erased).map(|i| i.id),
             open: open().filter(|incident| incident.opening != Opening::Overflow).count(),
             last_number: context.board.last_number,
             events: Vec::new(),
         }
     }
 
-    fn route(&mut self, alert: &Alert, holders: &[&Incident]) -> IncidentId {
+    fn route(&mut self, alert: &'a Alert, holders: &[&Incident]) -> IncidentId {
         if let Some(chosen) = self.chosen.get(&alert.service) {
             return *chosen;
         }
         let chosen = self.existing(alert, holders).unwrap_or_else(|| self.new_incident(alert));
-        self.chosen.insert(alert.service.clone(), chosen);
+        self.chosen.insert(&alert.service, chosen);
         chosen
     }
 
     fn existing(&mut self, alert: &Alert, holders: &[&Incident]) -> Option<IncidentId> {
-        let Context { board, now, .. } = self.context;
+        let now = self.context.now;
         let takes_more = |i: &&Incident| !i.erased && i.opening != Opening::Overflow;
         let own = || holders.iter().copied().rev().filter(takes_more);
         if let Some(incident) = own().find(|incident| incident.is_open()) {
@@ -125,11 +128,10 @@ impl<'a> Router<'a> {
             _ => {
                 let near = |incident: &&Incident| {
                     incident.neighbours.contains(&alert.service)
-                        && may_join(incident)
                         && together(incident.started_at(), alert.started_at, self.context)
                 };
                 (
-                    board.incidents.values().rfind(near)?,
+                    self.joinable.iter().copied().rfind(near)?,
                     Event::PlanRequested { cause: PlanCause::SituationChanged },
                 )
             }
@@ -159,102 +161,18 @@ impl<'a> Router<'a> {
     }
 }
 
-fn may_join(incident: &Incident) -> bool {
+pub(super) fn may_join(incident: &Incident) -> bool {
     incident.is_open()
         && incident.opening == Opening::Alert
         && !(incident.was_split || incident.read_only || incident.erased)
 }
 
-fn together(one: Timestamp, other: Timestamp, context: Context<'_>) -> bool {
+pub(super) fn together(one: Timestamp, other: Timestamp, context: Context<'_>) -> bool {
     one.duration_since(other).abs() <= context.policy.incidents.join_within.signed()
 }
 
-/// Joins the incidents of neighbouring services that fired together, unless people have begun on both.
-pub(super) fn join_neighbours(
-    incident: &Incident,
-    neighbours: &BTreeSet<SafeText>,
-    context: Context<'_>,
-) -> Events {
-    let is_partner = |other: &&Incident| {
-        other.id != incident.id
-            && may_join(other)
-            && !other.services.is_disjoint(neighbours)
-            && together(other.started_at(), incident.started_at(), context)
-    };
-    if neighbours.is_empty() || !may_join(incident) {
-        return Vec::new();
-    }
-    let untouched = |i: &Incident| i.last_decision == 0 && i.review.is_none() && i.notes.is_empty();
-    let mut group: Vec<_> = context.board.incidents.values().filter(is_partner).collect();
-    group.push(incident);
-    group.sort_by_key(|member| (untouched(member), member.id));
-    let Some((into, others)) = group.split_first() else { return Vec::new() };
-    let leaving: Vec<_> = others.iter().copied().filter(|other| untouched(other)).collect();
-    absorb(into, &leaving)
-}
-
-pub(super) fn merge(incident: &Incident, into: &Incident) -> Result<Events, Refusal> {
-    let busy = [ActionState::Approved, ActionState::Running, ActionState::Unknown];
-    if incident.id == into.id {
-        Err(format!("{} cannot be merged into itself", into.id).into())
-    } else if let Some(closed) = [incident, into].iter().find(|incident| !incident.is_open()) {
-        Err(format!("{} is {}; only open incidents merge", closed.id, closed.status).into())
-    } else if let Some(state) = busy.iter().find(|state| incident.has_action(**state)) {
-        Err(format!("{} has an action that is {state}; merge the other way", incident.id).into())
-    } else {
-        Ok(absorb(into, &[incident]))
-    }
-}
-
-fn absorb(into: &Incident, leaving: &[&Incident]) -> Events {
-    let mut events = Vec::new();
-    for incident in leaving {
-        let reason = format!("the incident was merged into {}", into.id);
-        events.push((incident.id, Event::IncidentMerged { into: into.id }));
-        events.extend(within(incident.id, consequences::void_waiting(incident, &reason, |_| true)));
-        events.extend(within(into.id, arrive(incident.alerts.values().collect())));
-    }
-    let replan = Event::PlanRequested { cause: PlanCause::SituationChanged };
-    events.extend(within(into.id, (!leaving.is_empty()).then_some(replan)));
-    events
-}
-
-pub(super) fn split(
-    incident: &Incident,
-    service: &SafeText,
-    context: Context<'_>,
-) -> Result<Events, Refusal> {
-    let leaving: Vec<_> =
-        incident.alerts.values().filter(|t| t.alert.service == *service).collect();
-    if leaving.is_empty() || *service == incident.service || !incident.is_open() {
-        let others = incident.services.iter().filter(|other| **other != incident.service);
-        let others: Vec<_> = others.take(10).map(SafeText::as_str).collect();
-        return Err(Refusal::No(match others.is_empty() || !incident.is_open() {
-            true => format!("{} has no other service's open alerts to split off", incident.id),
-            false => format!("{service} cannot be split off; choose from {}", others.join(", ")),
-        }));
-    }
-    let to = IncidentId(context.board.last_number + 1);
-    let mut events = vec![
-        (incident.id, Event::AlertsMoved { service: service.clone(), to }),
-        (to, Event::IncidentOpened { service: service.clone(), opening: Opening::Split }),
-    ];
-    events.extend(within(to, arrive(leaving)));
-    Ok(events)
-}
-
-/// Brings alerts from another incident, each in the state that it had there.
-fn arrive(alerts: Vec<&TrackedAlert>) -> Vec<Event> {
-    let resolved = alerts.iter().filter(|tracked| tracked.resolved_at.is_some());
-    let resolved: Vec<_> = resolved.map(|tracked| tracked.alert.fingerprint.clone()).collect();
-    let mut events = fired(alerts.iter().map(|tracked| &tracked.alert));
-    let chunks = resolved.chunks(FINGERPRINTS_AN_EVENT);
-    events.extend(chunks.map(|chunk| Event::AlertsResolved { fingerprints: chunk.to_vec() }));
-    events
-}
-
 /// As few events as hold these alerts.
-fn fired<'a>(alerts: impl IntoIterator<Item = &'a Alert>) -> Vec<Event> {
+pub(super) fn fired<'a>(alerts: impl IntoIterator<Item = &'a Alert>) -> Vec<Event> {
     let mut chunks: Vec<Vec<Alert>> = Vec::new();
     let mut used = 0;
     for alert in alerts {
@@ -279,7 +197,7 @@ fn stored_size(alert: &Alert) -> usize {
     256 + alert.service.len() + text.name.len() + condition + pairs.sum::<usize>()
 }
 
-fn in_chunks(
+pub(super) fn in_chunks(
     fingerprints: BTreeMap<IncidentId, Vec<String>>,
     event: impl Fn(Vec<String>) -> Event,
 ) -> Events {

@@ -1,10 +1,11 @@
 //! What the board already knows of a batch of alerts. It looks at each incident once, since in a
 //! storm a look for each alert would take most of the writer's time.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use crate::incident::{Alert, AlertReport, Board, Incident, IncidentId, TrackedAlert};
+use super::Entry;
+use crate::incident::{Alert, AlertReport, Board, Event, Incident, IncidentId, TrackedAlert};
 use crate::text::{Period, SafeText};
 
 /// A poll or a retry that was in flight can repeat an alert for this long after it resolved.
@@ -47,14 +48,24 @@ impl<'a> Known<'a> {
     fn episodes(&self, alert: &Alert) -> impl Iterator<Item = (IncidentId, &'a TrackedAlert)> {
         let holders = self.holders(alert).iter().copied();
         holders.filter_map(move |incident| {
-            Some((incident.id, incident.alerts.get(&alert.fingerprint)?))
+            Some((incident.id, incident.alerts.get(alert.fingerprint.as_str())?))
         })
     }
 }
 
-/// The incident of each report that repeats a firing alert. Repeats are counted, not stored.
-pub fn repeats(board: &Board, reports: &[AlertReport]) -> Vec<IncidentId> {
+/// The incident of each report that repeated a firing alert, given the board and the entries that
+/// the reports led to. Repeats are counted, not stored.
+pub fn repeats(board: &Board, reports: &[AlertReport], entries: &[Entry]) -> Vec<IncidentId> {
     let firing = || reports.iter().filter(|report| report.firing).map(|report| &report.alert);
+    let fired = entries.iter().flat_map(|entry| match &entry.record.event {
+        Event::AlertsFired { alerts } => alerts.as_slice(),
+        _ => &[],
+    });
+    if fired.clone().count() == firing().count() {
+        return Vec::new();
+    }
+    let mut new: HashSet<_> = fired.map(|alert| &alert.fingerprint).collect();
     let known = Known::new(board, firing());
-    firing().filter_map(|alert| Some(known.firing(alert)?.0)).collect()
+    let repeated = firing().filter(|alert| !new.remove(&alert.fingerprint));
+    repeated.filter_map(|alert| Some(known.firing(alert)?.0)).collect()
 }

@@ -8,6 +8,7 @@ mod due;
 mod execution;
 mod group;
 mod known;
+mod merging;
 mod person;
 mod planning;
 mod reading;
@@ -35,6 +36,8 @@ use crate::text::SafeText;
 
 /// The actor of every event that no person caused.
 pub const ENGINE: &str = "engine";
+/// The actor of the erasures that `journal.retention` calls for.
+pub const RETENTION: &str = "retention";
 
 /// An event that is ready to be stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,13 +61,13 @@ type Events = Vec<(IncidentId, Event)>;
 /// together or not at all. A refusal leaves the board as it was.
 pub fn step(
     board: &mut Board,
-    command: Command,
+    command: &Command,
     policy: &Policy,
     now: Timestamp,
 ) -> Result<Vec<Entry>, Refusal> {
-    let events = decide::decide(&command, Context { board, policy, now })?;
+    let events = decide::decide(command, Context { board, policy, now })?;
     let mut touched: BTreeSet<_> = events.iter().map(|(incident, _)| *incident).collect();
-    if command == Command::Tick {
+    if *command == Command::Tick {
         touched.extend(board.incidents.keys());
     }
     let actor = command.person().cloned().unwrap_or_else(|| ENGINE.into());
@@ -73,7 +76,7 @@ pub fn step(
         .map(|(stream, event)| append(board, stream, event, &actor, now))
         .collect();
     if let Some(first) = entries.first_mut() {
-        first.attachment = command.into_attachment();
+        first.attachment = command.attachment();
     }
     for id in touched {
         while let Some(events) = board

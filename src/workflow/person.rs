@@ -1,7 +1,9 @@
 //! What a person may do, and the reason when they may not.
 
 use super::planning::{self, Draft};
-use super::{Context, Events, Inspection, Refusal, consequences, execution, group, tokens, within};
+use super::{
+    Context, Events, Inspection, Refusal, consequences, execution, merging, tokens, within,
+};
 use crate::incident::{
     Action, ActionState, Call, Event, Incident, IncidentId, Intent, Origin, PlanCause, Rationale,
     Risk,
@@ -29,6 +31,7 @@ pub(super) fn decide(
         }
         Intent::Undo { action } => {
             let (incident, action) = context.action(*action)?;
+            context.unerased(incident.id)?;
             let inspection = inspected(action.undo_call()?)?;
             let origin = Origin::Undo { name: name.clone(), of: action.number };
             propose(incident, origin, format!("Undoes #{}.", action.number), inspection, context)?
@@ -84,10 +87,10 @@ pub(super) fn decide(
         }
         Intent::Resolve { incident } => consequences::resolve(open(context.incident(*incident)?)?),
         Intent::Merge { incident, into } => {
-            return group::merge(context.unerased(*incident)?, context.unerased(*into)?);
+            return merging::merge(context.unerased(*incident)?, context.unerased(*into)?);
         }
         Intent::Split { incident, service } => {
-            return group::split(context.unerased(*incident)?, service, context);
+            return merging::split(context.unerased(*incident)?, service, context);
         }
         Intent::Erase { incident } => erase(context.incident(*incident)?)?,
         Intent::Halt => vec![Event::Halted],
@@ -101,11 +104,17 @@ pub(super) fn decide(
     Ok(within(intent.incident(), events))
 }
 
-fn open(incident: &Incident) -> Result<&Incident, Refusal> {
+fn unmerged(incident: &Incident) -> Result<&Incident, Refusal> {
     match incident.merged_into {
         Some(into) => Err(format!("{} was merged into {into}; work there", incident.id).into()),
-        None if !incident.is_open() => Err(format!("{} is already resolved", incident.id).into()),
         None => Ok(incident),
+    }
+}
+
+fn open(incident: &Incident) -> Result<&Incident, Refusal> {
+    match unmerged(incident)?.is_open() {
+        true => Ok(incident),
+        false => Err(format!("{} is already resolved", incident.id).into()),
     }
 }
 
@@ -128,9 +137,7 @@ fn propose(
     inspection: &Inspection,
     context: Context<'_>,
 ) -> Result<Vec<Event>, Refusal> {
-    if incident.merged_into.is_some() {
-        open(incident)?;
-    }
+    unmerged(incident)?;
     let draft = Draft {
         number: incident.actions.len() as u32 + 1,
         origin,
@@ -149,9 +156,8 @@ fn edit(
     context: Context<'_>,
 ) -> Result<Vec<Event>, Refusal> {
     let number = action.number;
-    if incident.merged_into.is_some() {
-        open(incident)?;
-    } else if !action.state.is_editable() {
+    unmerged(incident)?;
+    if !action.state.is_editable() {
         return Err(format!("{}; propose a new action instead", standing(action)).into());
     } else if let Some((_, editor)) = action.edited.as_ref().filter(|_| action.revision != revision)
     {

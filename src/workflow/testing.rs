@@ -99,7 +99,7 @@ impl Core {
     }
 
     pub fn submit(&mut self, command: Command) -> Result<Vec<Event>, Refusal> {
-        let entries = step(&mut self.board, command, &self.policy, self.now)?;
+        let entries = step(&mut self.board, &command, &self.policy, self.now)?;
         self.journal.extend(entries.clone());
         Ok(entries.into_iter().map(|entry| entry.record.event).collect())
     }

@@ -1,12 +1,12 @@
 //! Creating and revoking named tokens. Rules count people by name, so one name is one token.
 
-use super::{Context, ENGINE, Events, Refusal};
+use super::{Context, ENGINE, Events, RETENTION, Refusal};
 use crate::incident::{ActionState, Event, IncidentId, Role};
 use crate::text::SafeText;
 
 const MAX_NAME_LENGTH: usize = 64;
 /// The journal's names for what no person did.
-const RESERVED: [&str; 2] = [ENGINE, "retention"];
+const RESERVED: [&str; 2] = [ENGINE, RETENTION];
 
 pub(super) fn create(
     name: &SafeText,

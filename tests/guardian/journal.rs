@@ -87,15 +87,18 @@ fn erasing_removes_content_from_every_file_and_the_chain_still_verifies() {
 }
 
 #[test]
-fn retention_erases_closed_incidents_only() {
+fn retention_erases_closed_incidents_only_and_gets_past_a_damaged_one() {
     let sandbox = Sandbox::new();
     let engine = incident(&sandbox, "[journal]\nretention = '1ms'");
-    engine.alert(&json!({"service": "search"}));
-    engine.event("plan_proposed", |_| true);
-    engine.alert(&json!({"service": "search", "status": "resolved"}));
+    for service in ["search", "cart"] {
+        engine.alert(&json!({"service": service}));
+        engine.alert(&json!({"service": service, "status": "resolved"}));
+    }
     drop(engine);
+    alter(&sandbox, "UPDATE events SET actor = 'someone else' WHERE incident = 3");
     let engine = Served::start(&sandbox);
-    assert_eq!(engine.event("content_erased", |_| true)["incident"], "INC-2");
+    let replay = || engine.run(&["replay", "INC-2", "--json"]).text();
+    engine.wait_for("the erasure", || replay().contains("content_erased").then_some(()));
     holds(engine.run(&["replay", "INC-1"]).text(), PRIVATE);
 }
 

@@ -120,17 +120,16 @@ fn documents(batch: &Batch) -> [String; 4] {
     let is_kept =
         |row: &&Row| !batch.erased.iter().any(|(id, seq)| *id == row.incident && row.seq < *seq);
     let blobs = batch.rows.iter().filter(is_kept).flat_map(|row| {
-        let parts = [("content", &row.content), ("attachment", &row.attachment)];
-        parts.into_iter().filter_map(|(part, blob)| {
-            let (Blob { salt, body }, incident) = (blob.as_ref()?, row.incident.0);
-            Some(json!({"incident": incident, "seq": row.seq, "part": part, "salt": salt, "body": body}))
+        row.blobs().map(|(part, Blob { salt, body })| {
+            let incident = row.incident.0;
+            json!({"incident": incident, "seq": row.seq, "part": part, "salt": salt, "body": body})
         })
     });
     let streams = batch.index.iter().map(|index| {
         json!({
             "incident": index.stream.0, "head_seq": index.head.seq, "head_hash": index.head.hash,
             "in_play_until": index.in_play_until.map(Timestamp::as_second),
-            "summary": index.summary.as_ref().map(|summary| json!(summary).to_string()),
+            "summary": index.summary,
         })
     });
     let erased = batch.erased.iter().map(|(id, seq)| json!({"incident": id.0, "seq": seq}));
@@ -158,6 +157,10 @@ impl Store for Postgres {
         match selection {
             Selection::Stream(stream) => {
                 self.select("e.incident = $1 ORDER BY e.seq", &[Number(stream.0.into())])
+            }
+            Selection::Event(stream, seq) => {
+                let values = [Number(stream.0.into()), bounded(seq)];
+                self.select("e.incident = $1 AND e.seq = $2", &values)
             }
             Selection::Command(id) => self.select("command_id = $1 ORDER BY cursor", &[Text(id)]),
             Selection::After { cursor, limit } => {

@@ -68,6 +68,7 @@ fn what_is_stored_comes_back_exactly(home: &Home) {
     let records = journal.records(FIRST).unwrap();
     assert!(records.iter().map(|record| &record.event).eq(&events));
     assert!(records.iter().all(|record| record.at == now() && record.actor == "on-call"));
+    assert_eq!(journal.record(FIRST, 2), Ok(Some(records[1].clone())));
     let attachment = journal.attachment(FIRST, 3).unwrap();
     assert!(matches!(attachment, Some(Attachment::Exchange(e)) if e.answered == "the reply"));
     assert_eq!(journal.attachment(FIRST, 2), Ok(None));
@@ -113,6 +114,11 @@ fn a_writer_that_is_behind_stores_nothing(home: &Home) {
     let error = behind.try_write(vec![(FIRST, note("second"))], None).unwrap_err();
     assert!(error.to_string().contains("another writer"), "{error}");
     assert_eq!(home.reader().cursor(), Ok(2));
+
+    // This one remembers a head that is no longer the last.
+    home.author().write(FIRST, [note("second")]);
+    assert!(ahead.try_write(vec![(FIRST, note("third"))], None).is_err());
+    assert!(matches!(home.reader().verify(FIRST), Ok(Chain::Ok { events: 3, .. })));
 }
 
 fn a_reader_cannot_write(home: &Home) {

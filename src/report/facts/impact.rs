@@ -77,7 +77,7 @@ fn alert_groups(history: &History) -> Vec<AlertGroup> {
     let mut groups = BTreeMap::new();
     for alert in history.firings() {
         let resolved_at =
-            history.incident.alerts.get(&alert.fingerprint).and_then(|t| t.resolved_at);
+            history.incident.alerts.get(alert.fingerprint.as_str()).and_then(|t| t.resolved_at);
         let group = groups.entry((&alert.service, &alert.content.name)).or_insert(AlertGroup {
             name: alert.content.name.clone(),
             service: alert.service.clone(),

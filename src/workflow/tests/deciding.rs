@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::incident::ActionState::*;
-use crate::incident::{Event, Intent, Outcome};
+use crate::incident::{Event, Intent, Outcome, Phase, Verdict};
 use crate::workflow::testing::*;
 use crate::workflow::{Command, Work};
 
@@ -179,6 +179,19 @@ fn erasing_voids_what_waits_and_keeps_late_work_out() {
     let late = Command::Answer { incident: FIRST, question: 1, text: "what was erased".into() };
     assert!(core.submit(late).is_err());
     assert_eq!(core.due(), []);
+}
+
+#[test]
+fn an_erased_incident_has_no_undo_and_waits_for_no_plan() {
+    let mut core = Core::planned(&[scale(4)]);
+    core.run(id(1), Outcome::Succeeded, "scaled");
+    core.person("primary", Intent::Erase { incident: FIRST }).unwrap();
+    assert!(core.person("primary", Intent::Undo { action: id(1) }).unwrap_err().contains("erased"));
+    core.pass(300);
+    let readings = vec![(("checkout".into(), None), Default::default())];
+    core.submit(Command::Verify { action: id(1), readings }).unwrap();
+    assert_eq!(core.incident(FIRST).last_verdict(), Some(Verdict::NotRecovered));
+    assert_eq!(core.incident(FIRST).phase(), Phase::Watching);
 }
 
 #[test]

@@ -72,6 +72,10 @@ fn a_storm_fills_one_overflow_incident_with_small_events() {
     assert_eq!(overflow.alerts.len(), 800);
     let sizes = core.journal.iter().map(|entry| serde_json::to_vec(&entry.record).unwrap().len());
     assert!(sizes.max().unwrap() <= 16 * 1024);
+
+    core.person("primary", Intent::Erase { incident: IncidentId(201) }).unwrap();
+    core.fire("another", "errors");
+    assert_eq!(core.incident(IncidentId(202)).opening, Opening::Overflow);
 }
 
 #[test]

@@ -1,0 +1,92 @@
+//! Moves alerts between incidents: those that are really one merge, and a service can be split off.
+
+use std::collections::BTreeSet;
+
+use super::group::{fired, in_chunks, may_join, together};
+use super::{Context, Events, Refusal, consequences, within};
+use crate::incident::{ActionState, Event, Incident, IncidentId, Opening, PlanCause, TrackedAlert};
+use crate::text::SafeText;
+
+/// Joins the incidents of neighbouring services that fired together, unless people have begun on both.
+pub(super) fn join_neighbours(
+    incident: &Incident,
+    neighbours: &BTreeSet<SafeText>,
+    context: Context<'_>,
+) -> Events {
+    let is_partner = |other: &&Incident| {
+        other.id != incident.id
+            && may_join(other)
+            && !other.services.is_disjoint(neighbours)
+            && together(other.started_at(), incident.started_at(), context)
+    };
+    if neighbours.is_empty() || !may_join(incident) {
+        return Vec::new();
+    }
+    let untouched = |i: &Incident| i.last_decision == 0 && i.review.is_none() && i.notes.is_empty();
+    let mut group: Vec<_> = context.board.incidents.values().filter(is_partner).collect();
+    group.push(incident);
+    group.sort_by_key(|member| (untouched(member), member.id));
+    let Some((into, others)) = group.split_first() else { return Vec::new() };
+    let leaving: Vec<_> = others.iter().copied().filter(|other| untouched(other)).collect();
+    absorb(into, &leaving)
+}
+
+pub(super) fn merge(incident: &Incident, into: &Incident) -> Result<Events, Refusal> {
+    let busy = [ActionState::Approved, ActionState::Running, ActionState::Unknown];
+    if incident.id == into.id {
+        Err(format!("{} cannot be merged into itself", into.id).into())
+    } else if let Some(closed) = [incident, into].iter().find(|incident| !incident.is_open()) {
+        Err(format!("{} is {}; only open incidents merge", closed.id, closed.status).into())
+    } else if let Some(state) = busy.iter().find(|state| incident.has_action(**state)) {
+        Err(format!("{} has an action that is {state}; merge the other way", incident.id).into())
+    } else {
+        Ok(absorb(into, &[incident]))
+    }
+}
+
+fn absorb(into: &Incident, leaving: &[&Incident]) -> Events {
+    let mut events = Vec::new();
+    for incident in leaving {
+        let reason = format!("the incident was merged into {}", into.id);
+        events.push((incident.id, Event::IncidentMerged { into: into.id }));
+        events.extend(within(incident.id, consequences::void_waiting(incident, &reason, |_| true)));
+        events.extend(arrive(into.id, incident.alerts.values().collect()));
+    }
+    let replan = Event::PlanRequested { cause: PlanCause::SituationChanged };
+    events.extend(within(into.id, (!leaving.is_empty()).then_some(replan)));
+    events
+}
+
+pub(super) fn split(
+    incident: &Incident,
+    service: &SafeText,
+    context: Context<'_>,
+) -> Result<Events, Refusal> {
+    let leaving: Vec<_> =
+        incident.alerts.values().filter(|t| t.alert.service == *service).collect();
+    if leaving.is_empty() || *service == incident.service || !incident.is_open() {
+        let others = incident.services.iter().filter(|other| **other != incident.service);
+        let others: Vec<_> = others.take(10).map(SafeText::as_str).collect();
+        return Err(Refusal::No(match others.is_empty() || !incident.is_open() {
+            true => format!("{} has no other service's open alerts to split off", incident.id),
+            false => format!("{service} cannot be split off; choose from {}", others.join(", ")),
+        }));
+    }
+    let to = IncidentId(context.board.last_number + 1);
+    let mut events = vec![
+        (incident.id, Event::AlertsMoved { service: service.clone(), to }),
+        (to, Event::IncidentOpened { service: service.clone(), opening: Opening::Split }),
+    ];
+    events.extend(arrive(to, leaving));
+    Ok(events)
+}
+
+/// Brings alerts from another incident, each in the state that it had there.
+fn arrive(at: IncidentId, alerts: Vec<&TrackedAlert>) -> Events {
+    let resolved = alerts.iter().filter(|tracked| tracked.resolved_at.is_some());
+    let resolved = [(at, resolved.map(|tracked| tracked.alert.fingerprint.clone()).collect())];
+    let mut events = within(at, fired(alerts.iter().map(|tracked| &tracked.alert)));
+    events
+        .extend(in_chunks(resolved.into(), |fingerprints| Event::AlertsResolved { fingerprints }));
+    events
+}
