@@ -77,7 +77,7 @@ impl Ledger {
         let cursor =
             (!named.is_empty()).then(|| self.journal.append(&named, &board)).transpose()?;
         let records: Vec<_> = entries.into_iter().map(|(entry, _)| entry.record).collect();
-        // The board still holds erased text, so it is read again.
+        // Read again, the board cannot hold any text that the journal has erased.
         if !records.iter().any(|record| matches!(record.event, Event::ContentErased)) {
             self.board = Some(board);
         }

@@ -186,6 +186,8 @@ pub struct Action {
     pub approvals: Vec<Approval>,
     /// An approval of it lapsed, so only a person may approve it again.
     pub lapsed: bool,
+    /// An undo of it has succeeded.
+    pub undone: bool,
     pub execution: Option<Execution>,
     pub verification: Option<Verification>,
 }
@@ -207,9 +209,10 @@ impl Action {
         self.state == ActionState::Succeeded && self.is_fix() && self.verification.is_none()
     }
 
-    /// It helped, and a relapse would still count against it.
+    /// It helped, and a relapse would still count against it. Once it is undone, none does.
     pub fn is_watched(&self, now: Timestamp) -> bool {
-        self.verification.as_ref().and_then(|v| v.watch_until).is_some_and(|until| now < until)
+        let until = self.verification.as_ref().and_then(|verification| verification.watch_until);
+        !self.undone && until.is_some_and(|until| now < until)
     }
 
     /// When the target's cooldown after this call ends.

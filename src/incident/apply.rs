@@ -1,7 +1,7 @@
 //! Folds events into an incident. It reads no clock, config or attachment, so replay equals live.
 
 use super::{
-    Action, ActionState, Alert, Event, Incident, IncidentStatus, Note, Opening, PlanCause,
+    Action, ActionState, Alert, Event, Incident, IncidentStatus, Note, Opening, Origin, PlanCause,
     Question, Record, TrackedAlert, Verdict,
 };
 use crate::text::SafeText;
@@ -139,6 +139,7 @@ impl Incident {
                     terms: None,
                     approvals: Vec::new(),
                     lapsed: false,
+                    undone: false,
                     execution: None,
                     verification: None,
                 });
@@ -177,12 +178,7 @@ impl Incident {
                     asked.answer = Some(content.clone());
                 }
             }
-            Event::ContentErased => {
-                self.erased = true;
-                self.evidence.clear();
-                self.gather_wanted = None;
-                self.plan_wanted = None;
-            }
+            Event::ContentErased => self.erase(),
             Event::Unrecognised => self.read_only = true,
             Event::IncidentOpened { .. }
             | Event::PlanDiscarded
@@ -248,5 +244,10 @@ impl Incident {
             self.gather_wanted = Some(record.seq);
         }
         action.apply(record);
+        if let (&Origin::Undo { of, .. }, ActionState::Succeeded) = (&action.origin, action.state)
+            && let Some(undone) = self.actions.iter_mut().find(|action| action.number == of)
+        {
+            undone.undone = true;
+        }
     }
 }

@@ -8,6 +8,7 @@ mod alert;
 mod apply;
 mod board;
 mod describe;
+mod erase;
 mod event;
 mod evidence;
 mod handover;

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::incident::{Call, IncidentStatus, Origin, Rationale, Role};
+use crate::incident::{Call, IncidentStatus, Intent, Origin, Outcome, Rationale, Role};
+use crate::workflow::testing::{Core, id, scale};
 
 macro_rules! against_both {
     ($($case:ident),* $(,)?) => {
@@ -34,6 +35,7 @@ against_both!(
     a_command_is_found_by_its_id,
     a_restart_loads_what_is_in_play,
     erasing_removes_content_and_keeps_the_chain,
+    an_erasure_leaves_the_live_state_as_a_restart_finds_it,
     each_kind_of_edit_breaks_the_chain,
     an_export_holds_the_same_chain,
 );
@@ -169,6 +171,19 @@ fn erasing_removes_content_and_keeps_the_chain(home: &Home) {
     assert!(stored.contains("afterwards"));
     assert!(matches!(journal.verify(FIRST), Ok(Chain::Ok { events: 6, .. })));
     assert_eq!(journal.records(SECOND).unwrap()[1].event, note("kept"));
+}
+
+fn an_erasure_leaves_the_live_state_as_a_restart_finds_it(home: &Home) {
+    let mut core = Core::planned(&[scale(4), scale(5)]);
+    let edit = Intent::Edit { action: id(1), revision: 1, args: scale(6).args };
+    core.person("primary", edit).unwrap();
+    core.run(id(1), Outcome::Succeeded, "scaled");
+    core.person("primary", Intent::Note { incident: FIRST, text: "private".into() }).unwrap();
+    core.person("primary", Intent::Ask { incident: FIRST, question: "why".into() }).unwrap();
+    core.person("primary", Intent::Erase { incident: FIRST }).unwrap();
+    let entries: Vec<_> = core.journal.iter().map(|entry| (entry, None)).collect();
+    home.author().journal.append(&entries, &core.board).unwrap();
+    assert_eq!(home.author().board, core.board);
 }
 
 fn each_kind_of_edit_breaks_the_chain(home: &Home) {

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 
-use crate::incident::{Outcome, PlanCause, Verdict};
+use crate::incident::{Intent, Outcome, PlanCause, Verdict};
 use crate::workflow::testing::*;
 use crate::workflow::{Command, Reading, Sample, Signal, Traffic, Work, conditions};
 
@@ -97,4 +97,17 @@ fn an_alert_that_returns_reopens_the_incident_only_while_the_fix_is_watched() {
         assert_eq!(core.board.incidents.len(), incidents);
         assert_eq!(core.incident(FIRST).last_verdict(), Some(verdict));
     }
+}
+
+#[test]
+fn a_fix_that_was_undone_is_not_blamed_for_what_follows() {
+    let mut core = fixed();
+    let healthy = observe(&mut core, 120, false);
+    judge(&mut core, healthy);
+    core.person("primary", Intent::Undo { action: id(1) }).unwrap();
+    assert!(core.due().contains(&Work::Verify(id(1))));
+    core.run(id(2), Outcome::Succeeded, "scaled back");
+    let broken = observe(&mut core, 60, true);
+    assert_eq!(judge(&mut core, broken), Some(Verdict::Recovered));
+    assert!(!core.due().contains(&Work::Verify(id(1))));
 }
