@@ -12,7 +12,8 @@ use super::world::World;
 
 /// The healthy stretch that guardian compares with.
 const BASELINE: Duration = Duration::from_secs(6);
-const INNOCENT_DEPLOY_LEAD: Duration = Duration::from_millis(1500);
+/// A version counts as new only once the one before it has been seen for five seconds.
+const INNOCENT_DEPLOY_LEAD: Duration = Duration::from_millis(400);
 const SURGE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, clap::ValueEnum)]

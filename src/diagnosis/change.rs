@@ -112,6 +112,7 @@ fn tie_one(change: Change, onset: Option<Timestamp>, diagnosis: &Diagnosis) -> T
     let moment = if diagnosis.onset.is_some() { "onset" } else { "alert" };
     let when = match lead {
         None => format!("at {:.0}", change.at),
+        Some(lead) if lead.as_secs() == 0 => format!("within a second of the {moment}"),
         Some(lead) if lead.is_negative() => format!("{} after the {moment}", human::age(-lead)),
         Some(lead) => format!("{} before the {moment}", human::age(lead)),
     };

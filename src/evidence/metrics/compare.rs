@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::statistics::{mean, median, step, values};
-use super::{Comparison, Figure, Point, Trend, Unit};
+use super::{Comparison, Figure, Kind, Point, Trend, Unit};
 use crate::evidence::Window;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -15,14 +15,17 @@ const LONGEST_SCRAPE_DELAY: SignedDuration = SignedDuration::from_secs(90);
 const NOTABLE_FACTOR: f64 = 1.5;
 const NOTABLE_SHARE: f64 = 0.01;
 
-pub fn compare(points: &[Point], window: Window, unit: Unit) -> Comparison {
+pub fn compare(points: &[Point], window: Window, unit: Unit, kind: Option<Kind>) -> Comparison {
     let Window { start, onset, end } = window;
     let recent = between(points, start, end);
     let (before, after) = recent.split_at(recent.partition_point(|point| point.at < onset));
     let patience = step(recent).map_or(DAY, |step| (step * STALE_STEPS).max(LONGEST_SCRAPE_DELAY));
     let latest = |points: &[Point], end: Timestamp| {
         let is_fresh = end.duration_since(points.last()?.at) <= patience;
-        mean(values(&points[points.len().saturating_sub(SAMPLES_IN_NOW)..])).filter(|_| is_fresh)
+        let last_few = values(&points[points.len().saturating_sub(SAMPLES_IN_NOW)..]);
+        // A third of a restart would mean nothing.
+        let is_count = kind == Some(Kind::Restarts);
+        if is_count { last_few.reduce(f64::max) } else { mean(last_few) }.filter(|_| is_fresh)
     };
     let now = latest(after, end);
     let baseline = median(values(before));

@@ -51,7 +51,7 @@ pub struct BreakdownRow {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
-    /// The mean of the last few samples.
+    /// The mean of the last few samples or, of restarts, the most.
     pub now: Figure,
     /// The median before the onset.
     pub baseline: Figure,
@@ -129,6 +129,20 @@ impl MetricRow {
     pub fn has_data(&self) -> bool {
         let Comparison { now, baseline, yesterday, peak, .. } = &self.figures;
         [now, baseline, yesterday, peak].iter().any(|figure| figure.value.is_some())
+    }
+
+    /// Whether its own figures, or those of a part, show a notable change for the worse. Requests
+    /// that fail fast lower the latency, and that is no harm of its own.
+    pub fn is_harmed(&self, figures: &Comparison) -> bool {
+        let may_harm_by_falling = self.unit != Unit::Milliseconds
+            && self.standard.is_none_or(|standard| standard == Standard::Requests);
+        figures.is_notable && (may_harm_by_falling || !figures.has_fallen())
+    }
+}
+
+impl Comparison {
+    pub fn has_fallen(&self) -> bool {
+        self.change.value.is_some_and(|change| change < 0.0)
     }
 }
 

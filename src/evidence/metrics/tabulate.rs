@@ -109,7 +109,7 @@ impl RowBuilder<'_> {
             (None, _) => metric.clone(),
         };
         let points = combine(&one_partition(parts, None), self.requests);
-        let figures = compare(&points, window, unit);
+        let figures = compare(&points, window, unit, parts.first().map(|part| part.meaning.kind));
         let trend = trend(&points, window, figures.baseline.value);
         let choices = self.label_choices(parts);
         let breakdown = choices.iter().flat_map(|by| self.breakdown(parts, by, trend.times.len()));
@@ -154,7 +154,12 @@ impl RowBuilder<'_> {
             BreakdownRow {
                 label: by.label.as_str().into(),
                 value: value.clone(),
-                figures: compare(&points, window, parts[0].meaning.unit),
+                figures: compare(
+                    &points,
+                    window,
+                    parts[0].meaning.unit,
+                    Some(parts[0].meaning.kind),
+                ),
                 trend: curve(&points, window, steps),
                 jump: jump_from_label(&by.label, value),
             }

@@ -88,6 +88,19 @@ fn counters_become_rates_across_a_reset_and_histograms_give_a_mean() {
 }
 
 #[test]
+fn one_restart_is_a_harm_and_a_latency_that_falls_is_only_notable() {
+    let counter = [&[4.0; 13][..], &[5.0; 2]].concat();
+    let table = table(&[
+        Series::new("shop", "restarts_total", points(0, &counter)),
+        stepping("latency_p99_ms", &[], 200.0, 3.0),
+    ]);
+    let (restarts, latency) =
+        (table.rows.last().unwrap(), table.row(Standard::TailLatency).unwrap());
+    assert!(restarts.figures.now.text == "1" && restarts.is_harmed(&restarts.figures));
+    assert!(latency.figures.is_notable && !latency.is_harmed(&latency.figures));
+}
+
+#[test]
 fn status_codes_give_the_three_rates_and_jump_to_their_traces() {
     let code = |code, before, after| stepping("rps", &[("code", code)], before, after);
     let table = table(&[

@@ -94,7 +94,7 @@ fn metrics(table: &MetricTable) -> Vec<Block> {
     rows.sort_by_key(|row| !row.figures.is_notable);
     let cells = |row: &&MetricRow| {
         let figures = &row.figures;
-        let style = if figures.is_notable { Style::Bad } else { Style::Figure };
+        let style = if row.is_harmed(figures) { Style::Bad } else { Style::Figure };
         [
             Line::plain(&row.name),
             Line::figure(&figures.now.text),

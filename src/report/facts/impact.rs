@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::evidence::metrics::{Figure, MetricRow, Standard, Trend, Unit};
+use crate::evidence::metrics::{Figure, MetricRow, Trend, Unit};
 use crate::incident::{Evidence, EvidenceId, EvidenceSlot, Severity};
 use crate::report::History;
 use crate::text::SafeText;
@@ -109,7 +109,10 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         let rows: Vec<_> =
             rows.filter(|row| (&row.name, row.unit) == (&last.name, last.unit)).collect();
         // The first move decides. Against a later baseline, a return to normal looks like a rise.
-        let notable = rows.iter().find(|row| row.figures.is_notable).filter(|row| is_harm(row))?;
+        let notable = rows
+            .iter()
+            .find(|row| row.figures.is_notable)
+            .filter(|row| row.is_harmed(&row.figures))?;
         let before = &notable.figures.baseline;
         let mut points = joined(rows.iter().map(|row| &row.trend));
         if !last.trend.compares_with_yesterday {
@@ -119,7 +122,7 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         let readings = rows.iter().flat_map(|row| [row.figures.now.value, row.figures.peak.value]);
         let since_onset = points.iter().filter(|point| point.at >= latest.window.onset);
         let readings = readings.chain(since_onset.map(|point| point.value)).flatten();
-        let fell = has_fallen(notable);
+        let fell = notable.figures.has_fallen();
         Some(MetricImpact {
             evidence: slot.id,
             service: latest.service.clone(),
@@ -133,16 +136,6 @@ fn moved(history: &History, slot: &EvidenceSlot) -> Vec<MetricImpact> {
         })
     };
     latest.rows.iter().filter_map(impact).collect()
-}
-
-fn has_fallen(row: &MetricRow) -> bool {
-    row.figures.change.value.is_some_and(|change| change < 0.0)
-}
-
-/// Requests that fail fast lower the latency, and that is no harm of its own.
-fn is_harm(row: &MetricRow) -> bool {
-    !has_fallen(row)
-        || row.unit != Unit::Milliseconds && row.standard.is_none_or(|s| s == Standard::Requests)
 }
 
 /// One curve from several fetches. Where they overlap, the later one knows better.

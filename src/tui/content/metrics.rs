@@ -47,10 +47,20 @@ fn brief(figure: &Figure) -> String {
     }
 }
 
-fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f64>]) -> Line {
+/// The figures of a row, or of one of its parts.
+fn comparison(
+    width: usize,
+    of: &MetricRow,
+    name: &str,
+    figures: &Comparison,
+    trend: &[Option<f64>],
+) -> Line {
     let Comparison { now, baseline, yesterday, change, is_notable, .. } = figures;
-    let (strong, loud) =
-        if *is_notable { (Tone::Strong, Tone::Bad) } else { (Tone::Text, Tone::Faint) };
+    let (strong, loud) = match (of.is_harmed(figures), is_notable) {
+        (true, _) => (Tone::Strong, Tone::Bad),
+        (false, true) => (Tone::Strong, Tone::Text),
+        (false, false) => (Tone::Text, Tone::Faint),
+    };
     let change = if change.value.is_some() { &change.text } else { "" };
     let row = columns(
         width,
@@ -62,7 +72,7 @@ fn comparison(width: usize, name: &str, figures: &Comparison, trend: &[Option<f6
             (loud, change),
         ],
     );
-    let row = row.put(Tone::Bad, if *is_notable { "!" } else { " " });
+    let row = row.put(loud, if *is_notable { "!" } else { " " });
     let room = width.saturating_sub(row.width()).min(WIDEST_TREND);
     row.put(loud, sparkline(trend, room))
 }
@@ -84,12 +94,16 @@ pub(super) fn table<'a>(scene: Scene<'a>, seq: u64, table: &'a MetricTable) -> S
     rows.sort_by_key(|(_, row)| {
         (!row.has_data(), row.standard.is_none() && !row.figures.is_notable)
     });
-    let home = rows.iter().position(|(_, row)| row.figures.is_notable).unwrap_or(0);
+    let home = rows.iter().position(|(_, row)| row.is_harmed(&row.figures)).unwrap_or(0);
     let mut sheet = Sheet::list("", rows, move |(index, row)| {
         let shown = match row.has_data() {
-            true => {
-                comparison(scene.width, &row.name, &row.figures, since(&row.trend.values, lead))
-            }
+            true => comparison(
+                scene.width,
+                row,
+                &row.name,
+                &row.figures,
+                since(&row.trend.values, lead),
+            ),
             false => columns(
                 scene.width,
                 (Tone::Faint, &row.name),
@@ -117,6 +131,7 @@ pub(super) fn one<'a>(
     document.columns(heading(scene.width, ""));
     document.push(Row::new(comparison(
         scene.width,
+        row,
         &row.name,
         &row.figures,
         since(&row.trend.values, lead),
@@ -128,7 +143,7 @@ pub(super) fn one<'a>(
         document.heading(format!("By {}", parts[0].label));
         for part in parts {
             let shown =
-                comparison(scene.width, &part.value, &part.figures, since(&part.trend, lead));
+                comparison(scene.width, row, &part.value, &part.figures, since(&part.trend, lead));
             document.push(Row::new(shown).leads(jump(&part.jump).map(|(_, link)| link)));
         }
     }
@@ -139,7 +154,7 @@ pub(super) fn one<'a>(
     let mut sheet = document.sheet(format!("{} of {}", row.name, table.service));
     let trend = &row.trend;
     if let (Some(from), Some(to)) = (trend.times.get(lead), trend.times.last()) {
-        let tone = if row.figures.is_notable && row.standard != Some(Standard::Requests) {
+        let tone = if row.is_harmed(&row.figures) && row.standard != Some(Standard::Requests) {
             Tone::Bad
         } else {
             Tone::Accent
@@ -175,6 +190,7 @@ pub(super) fn resources<'a>(
     let sheet = Sheet::list(title, table.for_label(label, value), move |(row, part)| {
         Row::new(comparison(
             scene.width,
+            row,
             &row.name,
             &part.figures,
             since(&part.trend, empty_lead(table)),

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::model::{Asked, KEY, Model, Turn};
-use crate::support::served::Served;
+use crate::support::served::{Served, client};
 use crate::support::{Sandbox, block_on};
 
 const RULES: &str = r#"
@@ -146,8 +146,7 @@ impl Scene {
 }
 
 fn get(served: &Served, route: &str) -> reqwest::Response {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let request = client.get(format!("{}/v1/{route}", served.url));
+    let request = client().get(format!("{}/v1/{route}", served.url));
     block_on(async { request.bearer_auth(served.owner_token()).send().await }).unwrap()
 }
 
