@@ -181,7 +181,11 @@ fn last_bytes(text: &[u8], at: usize) -> u128 {
     let rest = text.get(at..).unwrap_or_default();
     match text.last_chunk() {
         Some(last) if !rest.is_empty() => u128::from_le_bytes(*last) >> (8 * (LANES - rest.len())),
-        _ => rest.iter().rev().fold(0, |bytes, byte| bytes << 8 | u128::from(*byte)),
+        _ => {
+            let mut bytes = [0; LANES];
+            bytes[..rest.len()].copy_from_slice(rest);
+            u128::from_le_bytes(bytes)
+        }
     }
 }
 

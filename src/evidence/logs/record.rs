@@ -74,6 +74,7 @@ pub enum Form {
 }
 
 #[derive(Clone, Debug, Default)]
+#[repr(align(64))]
 pub struct Record {
     /// The line, followed by whatever was decoded from it.
     pub text: Vec<u8>,
@@ -252,7 +253,16 @@ impl Spares {
     /// It may hold an earlier line.
     #[inline(always)]
     pub fn take(&mut self) -> Boxed {
-        self.0.pop().unwrap_or_default()
+        self.0.pop().unwrap_or_else(Self::roomy)
+    }
+
+    /// Records pass between threads, so neighbours in memory are written by different cores. Room
+    /// that stays unused keeps them from sharing a cache line.
+    #[cold]
+    fn roomy() -> Boxed {
+        let (text, fields, values) =
+            (Vec::with_capacity(768), Vec::with_capacity(16), Vec::with_capacity(24));
+        Box::new(Record { text, fields, values, ..Record::default() })
     }
 
     #[inline(always)]

@@ -51,9 +51,10 @@ pub fn run(
     assembler: &mut Assembler,
     arrivals: &mut Arrivals<'_, '_>,
 ) {
-    let threads = if blocks.is_read() { 1 } else { rayon::current_num_threads().min(MAX_THREADS) };
+    let is_long = !blocks.is_read();
+    let threads = if is_long { rayon::current_num_threads().min(MAX_THREADS) } else { 1 };
     let selection = arrivals.intake.selection.clone();
-    let mut shares: [_; SHARES] = std::array::from_fn(|_| Regulars::new(!blocks.is_read()));
+    let mut shares: [_; SHARES] = std::array::from_fn(|_| Regulars::new(is_long));
     let in_order = ring(threads, [blocks]).zip(ring(threads, [assembler]));
     let counting = ring(threads, shares.each_mut()).zip(ring(threads, [&mut *arrivals]));
     let mut runners = in_order.zip(counting).map(|((blocks, assembler), (regulars, arrivals))| {
@@ -66,7 +67,9 @@ pub fn run(
         runners.for_each(|runner| drop(scope.spawn(|| runner.run())));
         own.and_then(Runner::run);
     });
-    shares.into_iter().for_each(|regulars| arrivals.intake.counts.absorb(regulars));
+    if is_long {
+        arrivals.intake.counts.absorb(&shares);
+    }
 }
 
 /// Each thread's baton. The first item goes with the first block and the second with the second,

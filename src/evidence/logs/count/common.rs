@@ -47,11 +47,11 @@ impl CommonFields {
     }
 
     /// Adds what was counted apart.
-    pub fn absorb(&mut self, other: Self) {
-        for other in other.candidates.into_iter().filter(|other| other.records > 0) {
+    pub fn absorb(&mut self, other: &Self) {
+        for other in other.candidates.iter().filter(|other| other.records > 0) {
             let known = self.place_of(other.name_hash);
             if known.records == 0 {
-                self.insert(other);
+                self.insert(other.clone());
             } else {
                 known.records += other.records;
                 known.has_changed |= other.has_changed || known.value_hash != other.value_hash;

@@ -42,12 +42,15 @@ impl Histogram {
 
     #[inline(always)]
     pub fn add(&mut self, time: Nanos) {
-        if time >> self.shift == self.last >> self.shift && time >= self.first {
-            self.last = self.last.max(time);
-            self.in_last_bucket = self.in_last_bucket.saturating_add(1);
-        } else {
-            self.add_many(time, 1);
+        let (bucket, last_bucket) = (time >> self.shift, self.last >> self.shift);
+        if time < self.last.max(self.first) || bucket - (self.first >> self.shift) >= BUCKETS {
+            return self.add_many(time, 1);
         }
+        // Times mostly come in order. A new bucket is then empty, and the ring need not be read.
+        if bucket > last_bucket {
+            self.counts[place(last_bucket)] = std::mem::take(&mut self.in_last_bucket);
+        }
+        (self.last, self.in_last_bucket) = (time, self.in_last_bucket.saturating_add(1));
     }
 
     pub fn absorb(&mut self, other: &Self) {

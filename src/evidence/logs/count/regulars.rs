@@ -2,6 +2,7 @@
 //! move between the cores' caches all the time, and only one thread could count at once.
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::common::CommonFields;
 use super::stencils::Stencils;
@@ -85,10 +86,19 @@ impl Regulars {
 }
 
 impl Counts {
-    pub fn absorb(&mut self, regulars: Regulars) {
-        for (origin, shape) in regulars.origins.into_iter().zip(&regulars.shapes) {
-            self.shapes[origin].absorb(shape, &mut self.room_for_values);
+    pub fn absorb(&mut self, shares: &[Regulars]) {
+        let mut apart = vec![Vec::new(); self.shapes.len()];
+        for Regulars { shapes, origins, common, .. } in shares {
+            origins.iter().zip(shapes).for_each(|(origin, shape)| apart[*origin].push(shape));
+            self.common.absorb(common);
         }
-        self.common.absorb(regulars.common);
+        // Each shape may spend all the room. Together they spend no more than the regulars did.
+        let before = self.room_for_values;
+        let spent = self.shapes.par_iter_mut().zip(apart).map(|(shape, apart)| {
+            let mut room = before;
+            apart.into_iter().for_each(|other| shape.absorb(other, &mut room));
+            before - room
+        });
+        self.room_for_values -= spent.sum::<isize>();
     }
 }

@@ -11,23 +11,16 @@ use crate::evidence::logs::hash::{hash_in, mix};
 use crate::evidence::logs::lanes::{Lanes, run_in};
 use crate::evidence::logs::record::{Record, Value};
 
-const MAX_IN_A_FAMILY: usize = 16;
+const MAX_STEPS_IN_A_FAMILY: usize = 100;
 const MAX_STEPS: usize = 100_000;
 
 #[derive(Clone, Default)]
 pub struct Stencils {
-    /// By level, number of plain values and, unless a value is in it, first word.
-    families: HashMap<u64, Vec<Stencil>>,
+    /// By level, number of plain values and, unless a value is in it, first word. A family's
+    /// stencils lie end to end, so that trying them reads few cache lines.
+    families: HashMap<u64, Vec<Step>>,
     steps: usize,
     values: Vec<Value>,
-}
-
-#[derive(Clone)]
-struct Stencil {
-    shape: usize,
-    /// Most stencils of a family differ in this one, so it is kept where it is quick to reach.
-    first: Step,
-    later: Box<[Step]>,
 }
 
 /// A stretch of constant text, and what follows it.
@@ -43,7 +36,8 @@ enum Slot {
     /// One of the values that the record was parsed with.
     Plain,
     Word,
-    End,
+    /// With the index of the shape.
+    End(u32),
 }
 
 impl Stencils {
@@ -51,10 +45,16 @@ impl Stencils {
     #[inline(never)]
     pub fn apply(&mut self, record: &mut Record) -> Option<usize> {
         let (_, families) = families(record, record.values.len());
-        let mut stencils = families.iter().filter_map(|key| self.families.get(key)).flatten();
-        let stencil = stencils.find(|stencil| stencil.read(record, &mut self.values).is_some())?;
-        std::mem::swap(&mut record.values, &mut self.values);
-        Some(stencil.shape)
+        for key in families {
+            let Some(family) = self.families.get(&key) else { continue };
+            for stencil in family.split_inclusive(|step| matches!(step.then, Slot::End(_))) {
+                if let Some(shape) = read(stencil, record, &mut self.values) {
+                    record.values.clone_from(&self.values);
+                    return Some(shape);
+                }
+            }
+        }
+        None
     }
 
     /// Learns from a record that a mask has changed. It was parsed with the values in `plain`.
@@ -69,42 +69,41 @@ impl Stencils {
             record.values.first().is_some_and(|value| value.span.range().start < first_word_end);
         let family = self.families.entry(if starts_with_value { unnamed } else { named });
         let family = family.or_default();
-        if family.len() == MAX_IN_A_FAMILY || self.steps >= MAX_STEPS {
+        if family.len() >= MAX_STEPS_IN_A_FAMILY || self.steps >= MAX_STEPS {
             return;
         }
-        let mut steps = slots.chain([(end..end, Slot::End)]).map(|(slot, then)| {
+        let steps = slots.chain([(end..end, Slot::End(shape as u32))]).map(|(slot, then)| {
             let constant = std::mem::replace(&mut at, slot.end)..slot.start;
             let length = constant.len() as u32;
             Step { length, hash: Value::of(&record.text, constant).hash, then }
         });
-        family.extend(steps.next().map(|first| Stencil { shape, first, later: steps.collect() }));
+        family.extend(steps);
         self.steps += record.values.len() + 1;
     }
 }
 
-impl Stencil {
-    /// Lists the record's values, if its headline is this wording.
-    #[inline(always)]
-    fn read(&self, record: &Record, values: &mut Vec<Value>) -> Option<()> {
-        let (text, Range { start: mut at, end }) = (&record.text, record.parts.headline.range());
-        let (mut plain, mut later, mut step) = (&record.values[..], self.later.iter(), &self.first);
-        values.clear();
-        loop {
-            let limit = plain.first().map_or(end, |value| value.span.range().start);
-            let next = at + step.length as usize;
-            if next > limit || Value::of(text, at..next).hash != step.hash {
-                return None;
-            }
-            let value = match step.then {
-                Slot::End => return (next == end && plain.is_empty()).then_some(()),
-                Slot::Plain => *plain.split_off_first().filter(|_| next == limit)?,
-                Slot::Word => word_at(text, next..limit)
-                    .filter(|word| !lexicon::is_failure(text, word.span.range()))?,
-            };
-            values.push(value);
-            (at, step) = (value.span.range().end, later.next()?);
+/// If the record's headline is this wording, lists its values and gives the index of its shape.
+#[inline(always)]
+fn read(stencil: &[Step], record: &Record, values: &mut Vec<Value>) -> Option<usize> {
+    let (text, Range { start: mut at, end }) = (&record.text[..], record.parts.headline.range());
+    let mut plain = &record.values[..];
+    values.clear();
+    for step in stencil {
+        let limit = plain.first().map_or(end, |value| value.span.range().start);
+        let next = at + step.length as usize;
+        if next > limit || Value::of(text, at..next).hash != step.hash {
+            return None;
         }
+        let value = match step.then {
+            Slot::End(shape) => return (next == end && plain.is_empty()).then_some(shape as usize),
+            Slot::Plain => *plain.split_off_first().filter(|_| next == limit)?,
+            Slot::Word => word_at(text, next..limit)
+                .filter(|word| !lexicon::is_failure(text, word.span.range()))?,
+        };
+        values.push(value);
+        at = value.span.range().end;
     }
+    None
 }
 
 /// Where the headline's first word ends, and the keys of the families with and without that word.

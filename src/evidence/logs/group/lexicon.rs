@@ -67,12 +67,9 @@ pub fn kind(text: &[u8], range: Range<usize>) -> Kind {
         word,
         [.., b'e' | b'E', b'd' | b'D'] | [.., b'i' | b'I', b'n' | b'N', b'g' | b'G']
     );
-    let is_errno = word.len() > 5
-        && word[0] == b'E'
-        && (word.starts_with(b"ECONN") || word.starts_with(b"ENO") || word.ends_with(b"OUT"));
     match KINDS.get(&lowered(text, range)) {
         Some(kind) => *kind,
-        None if is_errno || stack::names_exception(word) => Kind::Failure,
+        None if is_errno(word) || stack::names_exception(word) => Kind::Failure,
         None if word.len() >= 8 && word.iter().all(u8::is_ascii_hexdigit) => Kind::Literal,
         None if word.len() == 3 && is_month_or_weekday(word) => Kind::Literal,
         None if is_participle && word.len() > 4 && word.iter().all(u8::is_ascii_alphabetic) => {
@@ -83,7 +80,16 @@ pub fn kind(text: &[u8], range: Range<usize>) -> Kind {
 }
 
 pub fn is_failure(text: &[u8], word: Range<usize>) -> bool {
-    kind(text, word) == Kind::Failure
+    let spelled = &text[word.clone()];
+    is_errno(spelled)
+        || stack::names_exception(spelled)
+        || KINDS.get(&lowered(text, word)) == Some(&Kind::Failure)
+}
+
+fn is_errno(word: &[u8]) -> bool {
+    word.len() > 5
+        && word[0] == b'E'
+        && (word.starts_with(b"ECONN") || word.starts_with(b"ENO") || word.ends_with(b"OUT"))
 }
 
 /// Whether the text ends in the name of a field that holds a sentence.

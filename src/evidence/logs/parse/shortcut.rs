@@ -6,13 +6,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::Parser;
 use super::clock::Clock;
 use super::column::level_of;
 use super::scan::Piece;
 use super::text::Cell;
+use crate::evidence::logs::Level;
 use crate::evidence::logs::lanes::{Lanes, chunk_at, first_in, packed, run_in};
-use crate::evidence::logs::record::{Form, Parts, Record, Span};
+use crate::evidence::logs::record::{Form, Nanos, Parts, Record, Span};
 
 const MAX_SHORTCUTS: usize = 6;
 /// With fewer lines, there is no time to save and too little to check against.
@@ -37,33 +40,40 @@ struct Gap {
     ends_in_space: bool,
 }
 
+/// What was made of a line's header.
+#[derive(Clone, Copy, PartialEq)]
+struct Answer {
+    length: usize,
+    form: Form,
+    time: Option<Nanos>,
+    level: Option<Level>,
+    stream: u64,
+    source: Span,
+    trace_id: Span,
+}
+
 impl Parser {
     pub(super) fn learn_shortcuts(&mut self, lines: &[Vec<u8>]) {
-        let mut counts: BTreeMap<Shortcut, usize> = BTreeMap::new();
-        let mut record = Record::default();
-        let mut answer = |parser: &mut Self, line: &[u8]| {
-            record.clear();
-            let line = Piece::new(line, record.store(line));
-            let start = parser.text_header(&mut record, line)?.at;
-            let parts = record.parts;
-            Some((
-                start,
-                parts.form,
-                parts.time,
-                parts.level,
-                parts.stream,
-                parts.source,
-                parts.trace_id,
-            ))
-        };
-        let mut answers = Vec::new();
-        for line in lines {
-            answers.push(answer(self, line));
-            if let Some(&Some((start, form @ (Form::Headed | Form::Relayed), Some(_), ..))) =
-                answers.last()
-            {
-                *counts.entry(Shortcut::of(&line[..start], &self.cells, form)).or_default() += 1;
-            }
+        if lines.len() < MIN_LINES {
+            return;
+        }
+        let readings: Vec<_> = self.for_each_on_all_cores(lines, |parser, record, line| {
+            let answer = parser.answer(record, line);
+            let shortcut = match answer {
+                Some(Answer {
+                    length,
+                    form: form @ (Form::Headed | Form::Relayed),
+                    time: Some(_),
+                    ..
+                }) => Some(Shortcut::of(&line[..length], &parser.cells, form)),
+                _ => None,
+            };
+            (answer, shortcut)
+        });
+        let (mut answers, mut counts) = (Vec::new(), BTreeMap::<Shortcut, usize>::new());
+        for (answer, shortcut) in readings {
+            answers.push(answer);
+            shortcut.into_iter().for_each(|shortcut| *counts.entry(shortcut).or_default() += 1);
         }
         let mut candidates = Vec::from_iter(counts);
         candidates.retain(|(shortcut, count)| *count >= MIN_LINES && shortcut.cells.len() > 1);
@@ -71,10 +81,28 @@ impl Parser {
         candidates.sort_by_key(|(shortcut, count)| Reverse((shortcut.cells.len(), *count)));
         for (shortcut, _) in candidates.into_iter().take(MAX_SHORTCUTS) {
             self.shortcuts.push(shortcut);
-            if !lines.iter().zip(&answers).all(|(line, expected)| answer(self, line) == *expected) {
+            if self.for_each_on_all_cores(lines, Self::answer) != answers {
                 self.shortcuts.pop();
             }
         }
+    }
+
+    fn for_each_on_all_cores<T: Send>(
+        &self,
+        lines: &[Vec<u8>],
+        read: impl Fn(&mut Self, &mut Record, &[u8]) -> T + Sync,
+    ) -> Vec<T> {
+        let lines = lines.par_iter().with_min_len(4 * MIN_LINES);
+        let own = || (self.clone(), Record::default());
+        lines.map_init(own, |(parser, record), line| read(parser, record, line)).collect()
+    }
+
+    fn answer(&mut self, record: &mut Record, line: &[u8]) -> Option<Answer> {
+        record.clear();
+        let line = Piece::new(line, record.store(line));
+        let length = self.text_header(record, line)?.at;
+        let Parts { form, time, level, stream, source, trace_id, .. } = record.parts;
+        Some(Answer { length, form, time, level, stream, source, trace_id })
     }
 
     /// Reads the header by the first shortcut that fits, and gives what follows it.
