@@ -4,8 +4,12 @@ use serde::Serialize;
 
 use crate::text::{SafeText, human};
 
+pub fn json_size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
 pub fn json_exceeds(value: &impl Serialize, max_bytes: usize) -> bool {
-    serde_json::to_vec(value).is_ok_and(|json| json.len() > max_bytes)
+    json_size(value) > max_bytes
 }
 
 /// As many of the lines as fit, in order, and a last one that says how many did not.

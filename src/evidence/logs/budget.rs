@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{Change, Level, LogPattern, LogSummary, LogVariable};
+use crate::evidence::size::json_size;
 use crate::text::{SafeText, human};
 
 /// Bytes for each text at successive attempts to fit every pattern.
@@ -258,8 +258,4 @@ fn shorten(text: &mut SafeText, limit: usize) -> bool {
         *text = essentials(text).cut(limit);
     }
     too_long
-}
-
-fn json_size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
 }

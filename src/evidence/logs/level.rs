@@ -47,6 +47,12 @@ const fn ends(name: &[u8]) -> Option<u64> {
 }
 
 impl Level {
+    /// A number to hash, different for each level and for none.
+    #[inline(always)]
+    pub fn key(level: Option<Self>) -> u64 {
+        level.map_or(0, |level| level as u64 + 1)
+    }
+
     /// Three capitals for a column: `ERR`.
     pub fn short(self) -> &'static str {
         ["TRC", "DBG", "INF", "WRN", "ERR", "FTL"][self as usize]

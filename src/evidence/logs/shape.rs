@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::Level;
 use super::group::lexicon;
 use super::hash::{hash_in, mix};
 use super::lanes::{Lanes, Marks, first_in, run_in};
@@ -123,7 +124,7 @@ pub fn seal(record: &mut Record) {
 
 #[inline(always)]
 fn seed(record: &Record) -> u64 {
-    mix(record.parts.level.map_or(0, |level| level as u64 + 1), 0)
+    mix(Level::key(record.parts.level), 0)
 }
 
 impl Headline<'_> {

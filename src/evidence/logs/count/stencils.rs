@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
+use crate::evidence::logs::Level;
 use crate::evidence::logs::group::items::word_at;
 use crate::evidence::logs::group::lexicon;
 use crate::evidence::logs::hash::{hash_in, mix};
@@ -110,7 +111,7 @@ fn read(stencil: &[Step], record: &Record, values: &mut Vec<Value>) -> Option<us
 #[inline(always)]
 fn families(record: &Record, plain_values: usize) -> (usize, [u64; 2]) {
     let headline = record.parts.headline.range();
-    let unnamed = mix(record.parts.level.map_or(0, |level| level as u64 + 1), plain_values as u64);
+    let unnamed = mix(Level::key(record.parts.level), plain_values as u64);
     let end = run_in(&record.text, headline.clone(), Lanes::letters);
     (end, [hash_in(unnamed, &record.text, headline.start..end), unnamed])
 }

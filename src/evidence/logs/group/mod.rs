@@ -35,7 +35,7 @@ impl Group {
 
     /// Equal for groups with the same level, length and punctuation.
     pub fn frame(&self) -> u64 {
-        let level = self.level.map_or(0, |level| level as u64 + 1);
+        let level = Level::key(self.level);
         self.items.iter().fold(level, |frame, item| mix(frame, item.lead))
     }
 

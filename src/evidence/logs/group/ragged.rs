@@ -62,7 +62,8 @@ fn absorb_names(groups: &mut [Group]) {
             let stands_alone =
                 before.last().into_iter().chain(after.first()).all(|item| item.word != VARIES);
             stands_alone
-                && openings.contains(&mix(words.fold(level_key(group), mix), words_before as u32))
+                && openings
+                    .contains(&mix(words.fold(Level::key(group.level), mix), words_before as u32))
         });
         group.items[name.unwrap_or_default()].iter_mut().for_each(|item| item.word = VARIES);
     }
@@ -96,20 +97,16 @@ fn absorb_hosts(groups: &mut [Group]) {
     }
 }
 
-fn level_key(group: &Group) -> u64 {
-    group.level.map_or(0, |level| level as u64 + 1)
-}
-
 /// A line with no words has only its punctuation to be known by.
 fn words_key(group: &Group) -> u64 {
     match group.words().next() {
-        Some(_) => group.words().fold(level_key(group), mix),
+        Some(_) => group.words().fold(Level::key(group.level), mix),
         None => group.frame(),
     }
 }
 
 fn start_key(group: &Group) -> u64 {
-    group.words().take(SHARED_START).fold(level_key(group), mix)
+    group.words().take(SHARED_START).fold(Level::key(group.level), mix)
 }
 
 /// The end of a long error is often its cause, so errors have no payload.

@@ -79,7 +79,7 @@ impl Clock {
     #[inline(never)]
     fn read_afresh(&mut self, text: &[u8], time: &mut Option<Nanos>) -> Option<usize> {
         let Some((stamp, length)) = stamp::read_iso(text) else {
-            let (stamp, length) = stamp::read(text)?;
+            let (stamp, length) = stamp::read_rarer(text)?;
             *time = self.resolve(stamp, *time).or(*time);
             return Some(length);
         };

@@ -47,7 +47,8 @@ pub fn read_iso(text: &[u8]) -> Option<(Stamp, usize)> {
     checked(reader.iso()?, text, reader)
 }
 
-fn read_rarer(text: &[u8]) -> Option<(Stamp, usize)> {
+/// Like `read`, for every spelling but that of `read_iso`.
+pub fn read_rarer(text: &[u8]) -> Option<(Stamp, usize)> {
     let mut reader = Reader { rest: text };
     let stamp = match text.first()? {
         b'0'..=b'9' => reader.numeric()?,
