@@ -145,7 +145,7 @@ impl LogReader {
     }
 
     fn finish(mut self, redactor: &Redactor) -> LogEvents {
-        let (summary, ids) = self.compactor.summary_with_ids();
+        let (summary, ids) = self.compactor.summary_with_ids(|_| {});
         self.events.retain_mut(|event| {
             let place = ids.get(event.template as usize).and_then(|id| id.checked_sub(1));
             let place = place.filter(|place| (*place as usize) < summary.patterns.len());

@@ -75,14 +75,17 @@ pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
             let file = (paths.len() > 1).then_some(path);
             compactor.read_each(input, |record| records.add(file, record))
         })?;
-        let (summary, ids) = compactor.summary_with_ids();
+        let (summary, ids) = compactor.summary_with_ids(|summary| summary.keep(0));
         summary.cut.notes.iter().for_each(output::note);
-        arguments.require_pattern(&summary)?;
+        arguments.require_pattern(&ids)?;
         return records.print(&ids, arguments.pattern);
     }
     read_all(&paths, &mut compactor, |compactor, _, input| compactor.read(input))?;
     // The process ends here, and freeing every count first would only keep the reader waiting.
-    arguments.print(ManuallyDrop::new(compactor).summary(), global.json)
+    let compactor = ManuallyDrop::new(compactor);
+    let (summary, ids) = compactor.summary_with_ids(|all| arguments.narrow(all, global.json));
+    arguments.require_pattern(&ids)?;
+    arguments.print(&summary, global.json)
 }
 
 impl Arguments {
@@ -109,37 +112,39 @@ impl Arguments {
         })
     }
 
-    fn require_pattern(&self, summary: &LogSummary) -> anyhow::Result<()> {
-        let count = summary.patterns.len();
+    fn require_pattern(&self, ids: &[u32]) -> anyhow::Result<()> {
         if let Some(id) = self.pattern {
-            ensure!((1..=count).contains(&(id as usize)), "there is no pattern {id} among {count}");
+            let count = ids.iter().max().unwrap_or(&0);
+            ensure!(ids.contains(&id), "there is no pattern {id} among {count}");
         }
         Ok(())
     }
 
-    fn print(&self, mut summary: LogSummary, json: bool) -> anyhow::Result<()> {
-        self.require_pattern(&summary)?;
+    fn narrow(&self, summary: &mut LogSummary, json: bool) {
         match (self.pattern, self.top) {
             (Some(id), _) => summary.patterns.retain(|pattern| pattern.id == id),
             (None, None) if json => {}
             (None, top) => summary.keep(top.unwrap_or(PATTERNS_IN_A_TABLE)),
         }
+    }
+
+    fn print(&self, summary: &LogSummary, json: bool) -> anyhow::Result<()> {
         if summary.first.is_none() && summary.records > 0 && self.names_a_time() {
             output::note("no record has a time, so --since, --until and --at had no effect");
         }
         match (json, self.pattern, &self.trace) {
             (true, ..) => {
                 summary.cut.notes.iter().for_each(output::note);
-                output::print_json(&summary)
+                output::print_json(summary)
             }
             (false, Some(_), _) => {
                 output::print(summary.patterns.iter().map(report::pattern).collect::<String>())
             }
             (false, None, Some(id)) => {
                 ensure!(summary.records > 0, "no record has the trace id {id}");
-                output::print(report::timeline(&summary))
+                output::print(report::timeline(summary))
             }
-            (false, None, None) => output::print(report::patterns(&summary)),
+            (false, None, None) => output::print(report::patterns(summary)),
         }
     }
 

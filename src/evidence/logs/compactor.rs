@@ -122,16 +122,18 @@ impl LogCompactor {
 
     /// The summary of everything so far. More can be fed afterwards.
     pub fn summary(&self) -> LogSummary {
-        self.summary_with_ids().0
+        self.summary_with_ids(|_| {}).0
     }
 
     /// The summary, and the id of the pattern that each shape belongs to, indexed by shape.
-    pub fn summary_with_ids(&self) -> (LogSummary, Vec<u32>) {
+    /// `narrow` sees each pattern's id, level, counts and times, and may drop patterns before
+    /// their text is worked out, which is the dear part.
+    pub fn summary_with_ids(&self, narrow: impl FnOnce(&mut LogSummary)) -> (LogSummary, Vec<u32>) {
         if !self.growing.is_empty() || self.entries.is_some() {
             // Open records may yet go on, so a copy is closed in their place.
-            return self.clone().closed().summary_with_ids();
+            return self.clone().closed().summary_with_ids(narrow);
         }
-        let (mut summary, ids) = conclude::conclude(&self.intake.counts, &self.intake.options);
+        let (mut summary, ids) = conclude::conclude(&self.intake.counts, &self.intake.options, narrow);
         summary.lines = self.lines;
         summary.timeline = self.intake.timeline();
         summary.cut.notes = self.notes.iter().cloned().chain(self.limits_met(&summary)).collect();

@@ -35,7 +35,11 @@ struct Context<'a> {
 }
 
 /// The summary's patterns, times and common fields, and the pattern id of each shape.
-pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>) {
+pub fn conclude(
+    counts: &Counts,
+    options: &LogOptions,
+    narrow: impl FnOnce(&mut LogSummary),
+) -> (LogSummary, Vec<u32>) {
     let (shapes, redactor) = (&counts.shapes[..], &options.redactor);
     let records = shapes.iter().map(|shape| shape.count).sum();
     let redacted = |(name, value): &(String, String)| {
@@ -64,8 +68,7 @@ pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>)
     for (group, id) in groups.iter().zip(1..) {
         group.shapes.iter().for_each(|shape| ids[*shape] = id);
     }
-    let mut patterns: Vec<_> =
-        groups.into_par_iter().map(|group| context.pattern(&group)).collect();
+    let mut patterns = Vec::from_iter(groups.iter().map(|group| context.outline(group)));
     let mut previous = None;
     for (pattern, id) in patterns.iter_mut().zip(1..) {
         (pattern.id, pattern.gap_ms) = (id, super::gap_ms(previous, pattern.first));
@@ -73,7 +76,11 @@ pub fn conclude(counts: &Counts, options: &LogOptions) -> (LogSummary, Vec<u32>)
     }
     let (first, last) =
         span.map_or((None, None), |(first, last)| (timestamp(first), timestamp(last)));
-    (LogSummary { records, first, last, common, patterns, ..LogSummary::default() }, ids)
+    let mut summary = LogSummary { records, first, last, patterns, ..LogSummary::default() };
+    narrow(&mut summary);
+    let patterns = summary.patterns.par_iter_mut();
+    patterns.for_each(|pattern| context.describe(pattern, &groups[pattern.id as usize - 1]));
+    (LogSummary { common, ..summary }, ids)
 }
 
 fn span_of<'a>(shapes: impl Iterator<Item = &'a Shape>) -> Option<(Nanos, Nanos)> {
@@ -86,37 +93,35 @@ impl Context<'_> {
         group.shapes.iter().map(|index| &self.shapes[*index])
     }
 
-    fn pattern(&self, group: &Group) -> LogPattern {
-        let example = &self.shapes[group.shapes[0]].example;
-        let template = Template::of(group, self.shapes, self.items);
+    /// The numbers that a pattern is ranked by.
+    fn outline(&self, group: &Group) -> LogPattern {
         let span = span_of(self.members(group));
         let count = self.members(group).map(|shape| shape.count).sum();
         let before = self.members(group).map(|shape| shape.baseline_count).sum();
-        let mut variables = self.variables(&template);
-        variables.extend(self.fields(group));
+        let length_ratio = span.and(self.length_ratio);
         LogPattern {
-            id: 0,
-            template: self.safe(template.filled(|_| PLACEHOLDER).trim()),
             level: group.level,
             count,
             first: span.and_then(|(first, _)| timestamp(first)),
             last: span.and_then(|(_, last)| timestamp(last)),
-            gap_ms: None,
-            source: example
-                .optional(example.parts.source)
-                .map(|source| self.safe(&source).cut(200)),
-            buckets: span
-                .and(self.span)
-                .map(|whole| self.buckets(group, whole))
-                .unwrap_or_default(),
-            example: self.example(example),
-            variables,
-            trace_ids: self.trace_ids(group),
-            baseline_count: span.and(self.length_ratio).map(|_| before),
-            change: span
-                .and(self.length_ratio)
-                .and_then(|ratio| change(before, count - before, ratio)),
+            baseline_count: length_ratio.map(|_| before),
+            change: length_ratio.and_then(|ratio| change(before, count - before, ratio)),
+            ..LogPattern::default()
         }
+    }
+
+    fn describe(&self, pattern: &mut LogPattern, group: &Group) {
+        let example = &self.shapes[group.shapes[0]].example;
+        let template = Template::of(group, self.shapes, self.items);
+        let source = example.optional(example.parts.source);
+        let whole_span = pattern.first.and(self.span);
+        pattern.template = self.safe(template.filled(|_| PLACEHOLDER).trim());
+        pattern.source = source.map(|source| self.safe(&source).cut(200));
+        pattern.buckets = whole_span.map(|whole| self.buckets(group, whole)).unwrap_or_default();
+        pattern.example = self.example(example);
+        pattern.variables = self.variables(&template);
+        pattern.variables.extend(self.fields(group));
+        pattern.trace_ids = self.trace_ids(group);
     }
 
     fn safe(&self, text: &str) -> SafeText {
