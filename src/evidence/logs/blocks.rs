@@ -50,6 +50,11 @@ impl<R: Read> Blocks<R> {
     pub fn fill(&mut self, block: &mut Vec<u8>) {
         block.clear();
         block.shrink_to(4 * BLOCK_BYTES);
+        // The sample is long enough for many blocks.
+        let surplus = self.carry.get(BLOCK_BYTES..).unwrap_or_default();
+        if let Some(newline) = memchr::memchr(b'\n', surplus) {
+            return block.extend(self.carry.drain(..=BLOCK_BYTES + newline));
+        }
         block.append(&mut self.carry);
         let mut is_cut = false;
         while !self.is_finished {

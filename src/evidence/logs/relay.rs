@@ -4,6 +4,7 @@
 
 use std::io::Read;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
 
 use super::assemble::{Assembler, Sink};
 use super::blocks::{Blocks, lines};
@@ -19,8 +20,9 @@ const RECORDS_AT_ONCE: usize = 2048;
 const SHARES: usize = 2;
 /// More threads would only wait for their turns.
 const MAX_THREADS: usize = 4;
-/// A turn mostly comes sooner than a thread could go to sleep and be woken.
-const SPINS: u32 = 2000;
+/// How long a thread stays awake for its turn. One that sleeps is slow to wake, above all in a
+/// virtual machine, and meanwhile the others fall asleep waiting for it.
+const WAKEFUL: Duration = Duration::from_millis(5);
 
 struct Baton<T> {
     from: Receiver<T>,
@@ -84,15 +86,19 @@ fn ring<T, const N: usize>(threads: usize, items: [T; N]) -> impl Iterator<Item 
 impl<T> Baton<T> {
     /// Waits for this thread's turn, which never comes if another thread has panicked.
     fn take(&mut self) -> Option<&mut T> {
-        for _ in 0..SPINS {
-            self.held = self.held.take().or_else(|| self.from.try_recv().ok());
-            if self.held.is_some() {
-                break;
-            }
-            std::hint::spin_loop();
-        }
-        self.held = self.held.take().or_else(|| self.from.recv().ok());
+        self.held = self.held.take().or_else(|| self.receive());
         self.held.as_mut()
+    }
+
+    fn receive(&self) -> Option<T> {
+        let started = Instant::now();
+        while started.elapsed() < WAKEFUL {
+            if let Ok(item) = self.from.try_recv() {
+                return Some(item);
+            }
+            std::thread::yield_now();
+        }
+        self.from.recv().ok()
     }
 
     fn pass_on(&mut self) {
