@@ -133,7 +133,8 @@ impl LogCompactor {
             // Open records may yet go on, so a copy is closed in their place.
             return self.clone().closed().summary_with_ids(narrow);
         }
-        let (mut summary, ids) = conclude::conclude(&self.intake.counts, &self.intake.options, narrow);
+        let (mut summary, ids) =
+            conclude::conclude(&self.intake.counts, &self.intake.options, narrow);
         summary.lines = self.lines;
         summary.timeline = self.intake.timeline();
         summary.cut.notes = self.notes.iter().cloned().chain(self.limits_met(&summary)).collect();
