@@ -93,12 +93,12 @@ impl Arguments {
         let now = Timestamp::now();
         let time = |flag, text: &Option<String>| {
             text.as_deref()
-                .map(|text| super::reading::time_or_age(flag, text, &self.timezone, now))
+                .map(|text| reading::time_or_age(flag, text, &self.timezone, now))
                 .transpose()
         };
         let (since, until) = (time("--since", &self.since)?, time("--until", &self.until)?);
-        if let Some((since, until)) = since.zip(until).filter(|(since, until)| since >= until) {
-            return Err(UsageError(format!("--since {since} is not before --until {until}")));
+        if let Some((since, until)) = since.zip(until) {
+            reading::require_in_order(since, until)?;
         }
         Ok(LogOptions {
             zone: self.timezone.clone(),

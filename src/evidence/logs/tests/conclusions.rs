@@ -124,3 +124,18 @@ fn escape_sequences_stay_text() {
     let summary = summary(line(0, "INFO title \x1b]0;x\x07 and \u{202e}back"));
     assert_eq!(summary.patterns[0].example, "title ^[]0;x^G and <U+202E>back");
 }
+
+#[test]
+fn narrowing_before_the_text_is_worked_out_gives_the_same_summary() {
+    let record = |n: i64| match n {
+        0..40 => line(n, format!("INFO served /cart in {n}ms")),
+        40..50 => line(n, format!("DEBUG cache holds {n} keys")),
+        _ => line(n, format!("ERROR dial db:5432 timed out after {n}s")),
+    };
+    let mut compactor = LogCompactor::new(LogOptions { onset: Some(at(45)), ..options() });
+    compactor.read((0..60).map(record).collect::<String>().as_bytes()).unwrap();
+    let mut whole = compactor.summary();
+    whole.keep(2);
+    assert_eq!(Vec::from_iter(whole.patterns.iter().map(|pattern| pattern.id)), [1, 3]);
+    assert_eq!(compactor.summary_with_ids(|summary| summary.keep(2)).0, whole);
+}
