@@ -1,6 +1,6 @@
 """Downloads a small model and writes it as GGUF, for the tests that start a real llama.cpp server.
 
-Usage: convert_model.py REPOSITORY OUTPUT. It knows two layouts: SmolLM2's and BERT's.
+Usage: convert_model.py REPOSITORY OUTPUT. It knows two layouts: GPT-2's and BERT's.
 """
 
 import json
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 in which SmolLM2 is stored)
 import numpy as np
 from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
@@ -18,6 +17,9 @@ from safetensors.numpy import load_file
 
 Json = dict[str, Any]
 Tensors = Iterator[tuple[str, NDArray[np.float32]]]
+
+# GPT-2 knows 1,024 positions, and guardian's smallest context is 4,096 tokens.
+TOKENS_PER_POSITION = 4
 
 
 def read_tensors(folder: Path) -> Tensors:
@@ -36,31 +38,36 @@ def add_vocabulary(writer: gguf.GGUFWriter, tokenizer: Json, is_wordpiece: bool)
     writer.add_token_list(tokens)
 
 
-def chat_model(writer: gguf.GGUFWriter, folder: Path, config: Json, tokenizer: Json) -> Tensors:
-    width = config["hidden_size"] // config["num_attention_heads"]
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_rope_dimension_count(width)
-    writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+def generator(writer: gguf.GGUFWriter, folder: Path, config: Json, tokenizer: Json) -> Tensors:
+    writer.add_block_count(config["n_layer"])
+    writer.add_context_length(config["n_positions"] * TOKENS_PER_POSITION)
+    writer.add_embedding_length(config["n_embd"])
+    writer.add_feed_forward_length(4 * config["n_embd"])
+    writer.add_head_count(config["n_head"])
+    writer.add_layer_norm_eps(config["layer_norm_epsilon"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("gpt-2")
     merges = tokenizer["model"]["merges"]
     writer.add_token_merges([" ".join(m) if isinstance(m, list) else m for m in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    chat = json.loads((folder / "tokenizer_config.json").read_text())
-    writer.add_chat_template(chat["chat_template"])
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    # Each head's two rotary halves are stored apart, and llama.cpp wants them in pairs.
-    paired = np.arange(width).reshape(2, -1).T.ravel()
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config["n_layer"])
     for name, tensor in read_tensors(folder):
-        if name.endswith(("q_proj.weight", "k_proj.weight")):
-            tensor = tensor.reshape(-1, width, tensor.shape[1])[:, paired].reshape(tensor.shape)
-        yield str(names.get_name(name, try_suffixes=[".weight"])), tensor
+        if name.endswith(".attn.bias"):
+            continue  # The causal mask, which llama.cpp makes for itself.
+        if name.endswith("wpe.weight"):
+            tensor = tensor.repeat(TOKENS_PER_POSITION, axis=0)
+        elif ".c_" in name:
+            tensor = np.ascontiguousarray(tensor.T)
+        yield str(names.get_name(name, try_suffixes=[".weight", ".bias"])), tensor
 
 
 def encoder(writer: gguf.GGUFWriter, folder: Path, config: Json) -> Tensors:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
     is_reranker = config["architectures"] == ["BertForSequenceClassification"]
     writer.add_pooling_type(gguf.PoolingType.RANK if is_reranker else gguf.PoolingType.MEAN)
     writer.add_causal_attention(False)
@@ -85,18 +92,14 @@ def main(repository: str, output: Path) -> None:
     is_encoder = config["model_type"] == "bert"
     unfinished = output.with_suffix(".part")
     writer = gguf.GGUFWriter(unfinished, config["model_type"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     add_vocabulary(writer, tokenizer, is_encoder)
     if is_encoder:
         for name, tensor in encoder(writer, folder, config):
             writer.add_tensor(name, tensor)
     else:
-        for name, tensor in chat_model(writer, folder, config, tokenizer):
-            kind = gguf.GGMLQuantizationType["Q8_0" if tensor.ndim == 2 else "F32"]
+        for name, tensor in generator(writer, folder, config, tokenizer):
+            is_multiplied = tensor.ndim == 2 and name != "position_embd.weight"
+            kind = gguf.GGMLQuantizationType["Q8_0" if is_multiplied else "F32"]
             writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

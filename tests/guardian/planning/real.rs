@@ -8,7 +8,7 @@ use crate::support::llama::Llama;
 fn a_real_llama_cpp_server_gives_a_valid_plan_within_the_smallest_context() {
     let folder = Sandbox::new();
     let llama = Llama::start(
-        "SmolLM2-135M-Instruct",
+        "distilgpt2",
         "--ctx-size 4096 --temp 0 --repeat-penalty 1.1",
         folder.path(),
     );
@@ -33,7 +33,7 @@ fn a_real_llama_cpp_server_gives_a_valid_plan_within_the_smallest_context() {
     // The prompt holds the time, and on some prompts so small a model rambles to its token limit.
     let plan = (1..=3).map(attempt).find(|plan| plan["planner"]["kind"] == "model");
     let plan = plan.unwrap_or_else(|| panic!("no plan from the model: {:?}", served.events()));
-    assert_eq!(plan["planner"]["model"], "SmolLM2-135M-Instruct", "{plan}");
+    assert_eq!(plan["planner"]["model"], "distilgpt2", "{plan}");
     let call = &served.event("model_called", |event| event["call"]["content"].is_null())["call"];
     assert!((1000..=4096 - 1500).contains(&call["input_tokens"].as_u64().unwrap()), "{call}");
 }
