@@ -1,15 +1,14 @@
 //! `guardian traces`: the conclusion from trace files, and the trees that show it.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
-use serde::ser::{Error, SerializeSeq};
-use serde::{Serialize, Serializer};
-use serde_json::value::to_raw_value;
+use serde::Serialize;
 
 use super::{Global, output};
 use crate::evidence::Window;
@@ -22,6 +21,8 @@ use crate::text::table::Table;
 use crate::text::{Redactor, SafeText, human};
 
 const TREES_PRINTED: usize = 2;
+const TRACES_A_PART: usize = 4096;
+const PARTS_A_BATCH: usize = 16;
 const BAR_CELLS: usize = 20;
 const NAME_CELLS: usize = 56;
 
@@ -54,39 +55,10 @@ pub struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct Conclusion<'a> {
     headline: String,
     #[serde(flatten)]
     summary: &'a TraceSummary,
-    traces: Selected<'a>,
-}
-
-/// Traces whose overviews are made on every core, and written a batch at a time to spare memory.
-struct Selected<'a> {
-    traces: Vec<&'a Trace<'a>>,
-    redactor: &'a Redactor,
-}
-
-impl Selected<'_> {
-    fn map<T: Send>(&self, finish: fn(Overview) -> T) -> impl Iterator<Item = T> {
-        self.traces.chunks(1 << 16).flat_map(move |batch| {
-            let overviews = batch.par_iter().with_min_len(1 << 12).map_init(
-                || Cleaner::new(self.redactor),
-                |cleaner, trace| finish(Overview::new(trace, cleaner)),
-            );
-            overviews.collect::<Vec<T>>()
-        })
-    }
-}
-
-impl Serialize for Selected<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut list = serializer.serialize_seq(Some(self.traces.len()))?;
-        for json in self.map(|overview| to_raw_value(&overview)) {
-            list.serialize_element(&json.map_err(S::Error::custom)?)?;
-        }
-        list.end()
-    }
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
@@ -97,12 +69,12 @@ pub fn run(global: &Global, arguments: &Arguments) -> anyhow::Result<()> {
     let traces = Trace::all(spans).leak();
     let focus = arguments.focus(traces, global.json)?;
     let summary = TraceSummary::from_traces(traces, &focus, settings, redactor);
-    let selected = || Selected { traces: focus.select(traces), redactor };
     if global.json {
-        let headline = summary.headline();
-        output::print_json(&Report { headline, summary: &summary, traces: selected() })
+        Ok(print_json(&summary, &focus.select(traces), redactor)?)
     } else if arguments.list {
-        output::print(list(selected().map(|overview| overview).collect()))
+        let selected = focus.select(traces);
+        let parts = selected.par_chunks(TRACES_A_PART);
+        output::print(list(parts.flat_map_iter(|part| overviews(part, redactor)).collect()))
     } else {
         output::print(report(&summary))
     }
@@ -180,6 +152,36 @@ fn trace_files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     survey.notes.iter().for_each(output::note);
     ensure!(!survey.traces.is_empty(), "{}: no file in it holds traces", folder.display());
     Ok(survey.traces)
+}
+
+fn overviews(traces: &[&Trace], redactor: &Redactor) -> impl Iterator<Item = Overview> {
+    let mut cleaner = Cleaner::new(redactor);
+    traces.iter().map(move |trace| Overview::new(trace, &mut cleaner))
+}
+
+/// The list of traces is made into JSON on every core, and written a batch at a time to spare memory.
+fn print_json(summary: &TraceSummary, traces: &[&Trace], redactor: &Redactor) -> io::Result<()> {
+    let items = |part: &[&Trace]| {
+        let mut json = Vec::new();
+        for overview in overviews(part, redactor) {
+            json.push(b',');
+            serde_json::to_writer(&mut json, &overview)?;
+        }
+        Ok(json)
+    };
+    let mut opening = serde_json::to_vec(&Conclusion { headline: summary.headline(), summary })?;
+    // The list goes inside the closing brace.
+    opening.pop();
+    opening.extend(br#","traces":["#);
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(&opening)?;
+    let mut leading_commas = 1;
+    for batch in traces.chunks(TRACES_A_PART * PARTS_A_BATCH) {
+        for json in batch.par_chunks(TRACES_A_PART).map(items).collect::<io::Result<Vec<_>>>()? {
+            stdout.write_all(&json[std::mem::take(&mut leading_commas)..])?;
+        }
+    }
+    stdout.write_all(b"]}\n")
 }
 
 fn count(number: usize) -> String {

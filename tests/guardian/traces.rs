@@ -181,3 +181,26 @@ fn mistakes_name_the_value_and_the_fix() {
         .fails(1, &["no trace reaches order"]);
     sandbox.run(&["traces", "spans.jsonl", "--slow", "fast"]).fails(2, &["--slow"]);
 }
+
+#[test]
+fn the_json_lists_every_trace_once_and_in_order_however_many_there_are() {
+    let sandbox = Sandbox::new();
+    let span = |trace: u32, id: u32| {
+        json!({"traceId": format!("t{trace}"), "id": id.to_string(), "name": "call",
+            "parentId": if id == 1 { "0" } else { "1" }, "timestamp": 1 + trace, "duration": 5})
+    };
+    // Each trace's spans lie far apart, and the first trace is large enough for several cores.
+    let small = (1..=2).flat_map(|id| (0..9000).map(move |trace| span(trace, id)));
+    let spans = small.chain((3..=20_000).map(|id| span(0, id)));
+    sandbox.write("many.json", Value::from_iter(spans).to_string());
+    let report = sandbox.run(&["traces", "many.json", "--json"]).json();
+    let traces = report["traces"].as_array().unwrap();
+    assert_eq!(traces.len(), 9000);
+    for (number, trace) in traces.iter().enumerate() {
+        assert_eq!(trace["trace_id"], format!("t{number}"));
+        assert_eq!(trace["spans"], if number == 0 { 20_000 } else { 2 });
+        assert_eq!((&trace["orphans"], trace["roots"].as_array().unwrap().len()), (&json!(0), 1));
+    }
+    let none = sandbox.run(&["traces", "many.json", "--json", "--slow", "1h"]).json();
+    assert_eq!(none["traces"], json!([]));
+}

@@ -1,5 +1,7 @@
 //! What a span's attributes mean, under the many names that instrumentation gives them.
 
+use compact_str::CompactString;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Method,
@@ -78,8 +80,8 @@ pub struct Attribute {
     pub role: Role,
     /// Among the names for one role, the lowest rank is the most telling.
     pub(super) rank: u8,
-    pub name: Box<str>,
-    pub value: Box<str>,
+    pub name: CompactString,
+    pub value: CompactString,
 }
 
 pub(super) const ERROR_FLAG: &str = "error_flag";

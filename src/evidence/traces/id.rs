@@ -23,11 +23,14 @@ pub struct SpanId(pub u64);
 impl TraceId {
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
-        let (value, spelling) = match decode(text) {
-            Some((value, 17..)) => (value, format!("{value:032x}")),
-            Some((value, SHORTEST_PADDED..)) => (value, format!("{value:016x}")),
-            Some((value, _)) => (value, text.to_owned()),
-            None => (fingerprint(text), text.to_owned()),
+        let (value, width) = decode(text).unwrap_or_else(|| (fingerprint(text), 0));
+        let mut digits = [0; 32];
+        _ = hex::encode_to_slice(value.to_be_bytes(), &mut digits);
+        let padded = str::from_utf8(&digits).unwrap_or(text);
+        let spelling = match width {
+            17.. => padded,
+            SHORTEST_PADDED.. => &padded[16..],
+            _ => text,
         };
         Self { value, spelling: spelling.into() }
     }

@@ -2,10 +2,15 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::{Kind, Span, SpanId};
 
 /// How many spans with one id are weighed as a parent, which keeps the work linear.
 const NAMESAKES_WEIGHED: usize = 32;
+
+/// The spans of a smaller trace are linked sooner than other cores could be asked to help.
+const WORTH_SHARING: usize = 1 << 14;
 
 /// How a span hangs in its trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,12 +26,13 @@ pub enum Link {
 
 /// The spans in order of id, with copies dropped and Zipkin's fragments put together.
 pub fn distinct(mut records: Vec<&Span>) -> Vec<Cow<'_, Span>> {
-    records.sort_by(|left, right| {
-        let order = |span: &Span| (!span.timed, span.start_ns, span.kind);
-        (left.id, left.shared)
-            .cmp(&(right.id, right.shared))
-            .then_with(|| (&left.service, order(left)).cmp(&(&right.service, order(right))))
-    });
+    // With the ids at hand, the sort does not chase a pointer for each comparison.
+    records.sort_by_cached_key(|span| span.id);
+    for namesakes in records.chunk_by_mut(|left, right| left.id == right.id) {
+        namesakes.sort_by_key(|span| {
+            (span.shared, &*span.service, !span.timed, span.start_ns, span.kind)
+        });
+    }
     let mut spans: Vec<Cow<Span>> = Vec::with_capacity(records.len());
     for record in records {
         match spans.last_mut().filter(|last| is_same_span(last, record)) {
@@ -82,7 +88,11 @@ pub fn links(spans: &[Cow<Span>]) -> Vec<Link> {
         };
         with_id(parent).max_by_key(likelihood).map_or(Link::Orphan, Link::Child)
     };
-    let mut links: Vec<Link> = spans.iter().map(link).collect();
+    let mut links: Vec<Link> = if spans.len() < WORTH_SHARING {
+        spans.iter().map(link).collect()
+    } else {
+        spans.par_iter().map(link).collect()
+    };
     open_cycles(spans, &mut links);
     links
 }

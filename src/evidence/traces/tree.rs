@@ -58,16 +58,19 @@ impl<'a> Trace<'a> {
     /// Every trace among the spans, earliest first.
     pub fn all(spans: &'a [Span]) -> Vec<Self> {
         // Kept in the input's order, which is their order in memory too.
-        let mut records: Vec<Vec<&Span>> = Vec::new();
         let mut places: HashMap<u128, usize> = HashMap::default();
+        let mut runs = Vec::new();
         for run in spans.chunk_by(|left, right| left.trace_id == right.trace_id) {
-            let place = *places.entry(run[0].trace_id.value()).or_insert(records.len());
-            match records.get_mut(place) {
-                Some(known) => known.extend(run),
-                None => records.push(run.iter().collect()),
-            }
+            runs.push((*places.entry(run[0].trace_id.value()).or_insert(runs.len()), run));
         }
-        let mut traces: Vec<Self> = records.into_par_iter().map(Self::new).collect();
+        runs.par_sort_by_key(|(place, _)| *place);
+        let trace = |runs: &[(usize, &'a [Span])]| {
+            let mut records = Vec::with_capacity(runs[0].1.len());
+            runs.iter().for_each(|(_, run)| records.extend(*run));
+            Self::new(records)
+        };
+        let groups = Vec::from_iter(runs.chunk_by(|left, right| left.0 == right.0));
+        let mut traces: Vec<Self> = groups.into_par_iter().map(trace).collect();
         traces.par_sort_unstable_by_key(|trace| (trace.recorded.start, trace.id.value()));
         traces
     }
@@ -189,22 +192,32 @@ impl<'a> Node<'a> {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    first_child: Option<usize>,
+    next_sibling: Option<usize>,
+}
+
 /// Lays the spans out level by level.
 fn arrange<'a>(spans: Vec<Cow<'a, Span>>, links: &[Link], start_ns: i64) -> Vec<Node<'a>> {
-    let mut by_parent: Vec<_> = links.iter().map(|link| link.parent()).zip(0..).collect();
-    by_parent.sort_unstable();
+    // Each parent's children as a chain, in the order of `spans`. The last chain is the roots'.
+    let top = spans.len();
+    let mut chains = vec![Chain::default(); top + 1];
+    for (origin, link) in links.iter().enumerate().rev() {
+        let parent = link.parent().unwrap_or(top);
+        chains[origin].next_sibling = chains[parent].first_child.replace(origin);
+    }
     let mut spans: Vec<_> = spans.into_iter().map(Some).collect();
     let mut nodes: Vec<Node> = Vec::with_capacity(spans.len());
     let mut origins: Vec<usize> = Vec::with_capacity(spans.len());
     let mut siblings = Vec::new();
     for parent in std::iter::once(None).chain((0..spans.len()).map(Some)) {
-        let wanted = parent.map(|parent| origins[parent]);
-        let first = by_parent.partition_point(|(parent, _)| *parent < wanted);
-        for (_, origin) in by_parent[first..].iter().take_while(|(parent, _)| *parent == wanted) {
-            let Some(span) = Option::take(&mut spans[*origin]) else { continue };
-            let link = parent.map_or(links[*origin], Link::Child);
+        let first = chains[parent.map_or(top, |parent| origins[parent])].first_child;
+        for origin in std::iter::successors(first, |origin| chains[*origin].next_sibling) {
+            let Some(span) = Option::take(&mut spans[origin]) else { continue };
+            let link = parent.map_or(links[origin], Link::Child);
             let above = parent.map(|parent| &nodes[parent]);
-            siblings.push((Node::new(span, link, above, start_ns), *origin));
+            siblings.push((Node::new(span, link, above, start_ns), origin));
         }
         siblings.sort_by_key(|(node, _)| (node.link != Link::Root, node.start_ns));
         if let Some(parent) = parent {

@@ -7,11 +7,8 @@ use crate::support::llama::Llama;
 #[ignore = "needs llama.cpp"]
 fn a_real_llama_cpp_server_gives_a_valid_plan_within_the_smallest_context() {
     let folder = Sandbox::new();
-    let llama = Llama::start(
-        "distilgpt2",
-        "--ctx-size 4096 --temp 0 --repeat-penalty 1.1",
-        folder.path(),
-    );
+    let llama =
+        Llama::start("distilgpt2", "--ctx-size 4096 --temp 0 --repeat-penalty 1.1", folder.path());
     let model =
         format!("provider = 'openai-compatible'\nname = 'small'\nbase_url = '{}'", llama.url);
     let scene = Scene::new(&format!(

@@ -31,6 +31,8 @@ impl Scalar<'_> {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Missing => "".into(),
+            // Every OTLP span has a digit for its kind.
+            &Self::Integer(digit @ 0..=9) => "0123456789"[digit as usize..][..1].into(),
             Self::Integer(number) => number.to_string().into(),
             Self::Text(text) => text.as_ref().into(),
         }
@@ -173,6 +175,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Collect<'_, T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<(), A::Error> {
+        // Many lists hold one large item, and room for the usual four would be slow to allocate.
+        if self.0.is_empty() && size_of::<T>() > 128 {
+            self.0.reserve_exact(1);
+        }
         T::deserialize(MapAccessDeserializer::new(members)).map(|item| self.0.push(item))
     }
 
