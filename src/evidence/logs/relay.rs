@@ -4,7 +4,6 @@
 
 use std::io::Read;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::time::{Duration, Instant};
 
 use super::assemble::{Assembler, Sink};
 use super::blocks::{Blocks, lines};
@@ -20,9 +19,9 @@ const RECORDS_AT_ONCE: usize = 2048;
 const SHARES: usize = 2;
 /// More threads would only wait for their turns.
 const MAX_THREADS: usize = 4;
-/// How long a thread stays awake for its turn. One that sleeps is slow to wake, above all in a
-/// virtual machine, and meanwhile the others fall asleep waiting for it.
-const WAKEFUL: Duration = Duration::from_millis(5);
+/// How often a thread looks for its turn before it sleeps. One that sleeps is slow to wake, above
+/// all in a virtual machine, and meanwhile the others fall asleep waiting for it.
+const WAKEFUL_LOOKS: usize = 10_000;
 
 struct Baton<T> {
     from: Receiver<T>,
@@ -91,8 +90,7 @@ impl<T> Baton<T> {
     }
 
     fn receive(&self) -> Option<T> {
-        let started = Instant::now();
-        while started.elapsed() < WAKEFUL {
+        for _ in 0..WAKEFUL_LOOKS {
             if let Ok(item) = self.from.try_recv() {
                 return Some(item);
             }
