@@ -85,7 +85,7 @@ def encoder(writer: gguf.GGUFWriter, folder: Path, config: Json) -> Tensors:
 
 
 def main(repository: str, output: Path) -> None:
-    wanted = ["config.json", "tokenizer*.json", "model.safetensors"]
+    wanted = ["config.json", "tokenizer.json", "model.safetensors"]
     folder = Path(snapshot_download(repository, allow_patterns=wanted))
     config = json.loads((folder / "config.json").read_text())
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
