@@ -38,6 +38,7 @@ mod workflow;
 mod writer;
 
 use guardian_analysis::{cluster, diagnosis, evidence, service, text};
+use guardian_facades::{diff, json_schema, mcp, sql};
 
 fn main() -> std::process::ExitCode {
     cli::run()

@@ -3,15 +3,9 @@
 //! `GUARDIAN_FUZZ=logs cargo fuzz run --fuzz-dir .ci/fuzz --sanitizer none parsers CORPUS`
 #![no_main]
 
-// These two are part of the binary, which has no library to link.
-#[expect(dead_code)]
-#[path = "../../src/policy/sql.rs"]
-mod sql;
+// This is part of the binary, which has no library to link.
 #[path = "../../src/planner/provider/stream.rs"]
 mod stream;
-mod incident {
-    pub type Arguments = serde_json::Map<String, serde_json::Value>;
-}
 
 use std::sync::LazyLock;
 
@@ -108,7 +102,7 @@ fn trace_file(bytes: &[u8]) {
 /// Whatever a rule for reading one table allows must begin as a read, and be one statement.
 fn statement(text: &str) -> Option<()> {
     let limit = json!({"forms": ["select"], "tables": ["orders"]});
-    let limit: sql::SqlLimit = serde_json::from_value(limit).ok()?;
+    let limit: guardian_facades::sql::SqlLimit = serde_json::from_value(limit).ok()?;
     limit.check_among(json!({"sql": text}).as_object()?).ok()?;
     let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '(').to_lowercase();
     assert!(

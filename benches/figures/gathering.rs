@@ -10,6 +10,8 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::process;
+
 /// Each store's section, its kind, the seconds that it takes to answer, and its empty answer.
 const STORES: [(&str, &str, u64, &str); 3] = [
     ("logs", "loki", 1, r#"{"data": {"resultType": "streams", "result": []}}"#),
@@ -83,7 +85,7 @@ fn write_second(log: &mut impl Write, second: i64) -> anyhow::Result<()> {
 }
 
 /// Opens an incident, and gives the engine's percentage of a core while the log grows.
-async fn follow(folder: &Path, process: u32, log: &mut impl Write) -> anyhow::Result<f64> {
+async fn follow(folder: &Path, pid: u32, log: &mut impl Write) -> anyhow::Result<f64> {
     let (contact, began) = (folder.join("data/engine.json"), Instant::now());
     while !contact.exists() {
         ensure!(began.elapsed().as_secs() < 60, "the engine did not start");
@@ -94,16 +96,11 @@ async fn follow(folder: &Path, process: u32, log: &mut impl Write) -> anyhow::Re
     let request = reqwest::Client::builder().no_proxy().build()?.post(url).bearer_auth(TOKEN);
     request.json(&json!({"service": "web"})).send().await?.error_for_status()?;
     tokio::time::sleep(Duration::from_secs(15)).await;
-    // User and system time, in hundredths of a second.
-    let ticks = || {
-        let status = fs::read_to_string(format!("/proc/{process}/stat"))?;
-        anyhow::Ok(status.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>())
-    };
-    let before = ticks()?;
+    let before = process::cpu_seconds(pid)?;
     for _ in 0..FOLLOWED_SECONDS {
         write_second(log, Timestamp::now().as_second())?;
         log.flush()?;
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    Ok((ticks()? - before) / FOLLOWED_SECONDS as f64)
+    Ok(100.0 * (process::cpu_seconds(pid)? - before) / FOLLOWED_SECONDS as f64)
 }

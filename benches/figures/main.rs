@@ -12,6 +12,7 @@ mod metrics;
 mod otlp;
 mod picture;
 mod planning;
+mod process;
 mod recording;
 mod screen;
 mod storm;

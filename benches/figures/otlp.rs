@@ -13,7 +13,8 @@ use guardian_analysis::evidence::otlp::{AnyValue, KeyValue, Resource};
 use guardian_analysis::evidence::traces::{read_protobuf, to_zipkin};
 use prost::Message;
 
-use crate::screen::{Home, memory, report};
+use crate::process;
+use crate::screen::{Home, report};
 use crate::servers::jaeger;
 
 const SERVICES: u8 = 4;
@@ -76,10 +77,10 @@ pub fn flood(binary: &Path, flood: &Flood) -> Result<()> {
     let looked_at = &home.json_lines(&["diagnose", "--live"])?[0]["suspects"];
     println!("spans a second: guardian {ours:.0}, Jaeger {theirs:.0}, ratio {:.1}", ours / theirs);
     println!(
-        "peak memory over {} s and a ranking of {} services: {}",
+        "peak memory over {} s and a ranking of {} services: {} MB",
         flood.seconds,
         looked_at.as_array().map_or(0, Vec::len),
-        memory(&terminal, "VmHWM")?
+        process::peak_mb(terminal.pid)?
     );
     report("key to frame during the flood", keys);
     Ok(())

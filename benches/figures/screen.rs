@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::process;
 use crate::recording;
 use crate::terminal::Terminal;
 
@@ -116,15 +117,6 @@ pub fn report(name: &str, mut times: Vec<Duration>) {
     println!("{name}: median {:.1?}, p99 {:.1?} ({} samples)", at(50), at(99), times.len());
 }
 
-pub fn memory(terminal: &Terminal, field: &str) -> Result<String> {
-    let status = fs::read_to_string(format!("/proc/{}/status", terminal.pid))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
-    Ok(format!(
-        "{:.0} MB",
-        line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? * 1.024e-3
-    ))
-}
-
 fn demo(home: &Home) -> Result<()> {
     let (mut terminal, first_frame) = home.open(&["demo"], "guardian")?;
     let start = Instant::now() - first_frame;
@@ -157,15 +149,10 @@ fn idle(home: &Home) -> Result<()> {
     let (terminal, _) = home.open(&["tui"], "All quiet")?;
     home.post([vec![alert(1, 1, "firing")]].into_iter(), 1)?;
     terminal.wait_for("None is proposed")?;
-    let ticks = || -> Result<f64> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", terminal.pid))?;
-        Ok(stat.split(' ').skip(13).take(2).map(str::parse::<f64>).sum::<Result<_, _>>()?)
-    };
-    let before = ticks()?;
+    let before = process::cpu_seconds(terminal.pid)?;
     std::thread::sleep(IDLE);
-    // A tick is a hundredth of a second, so ticks a second are a percentage.
-    let share = (ticks()? - before) / IDLE.as_secs_f64();
-    println!("idle: {share:.2}% of a core, {} resident", memory(&terminal, "VmRSS")?);
+    let share = 100.0 * (process::cpu_seconds(terminal.pid)? - before) / IDLE.as_secs_f64();
+    println!("idle: {share:.2}% of a core, {} MB resident", process::resident_mb(terminal.pid)?);
     Ok(())
 }
 
@@ -207,9 +194,9 @@ fn storm(home: &Home) -> Result<()> {
         sender.join().ok().context("the sender crashed")?
     })?;
     println!(
-        "storm: 20,000 alerts in {:.1?}, peak memory {}",
+        "storm: 20,000 alerts in {:.1?}, peak memory {} MB",
         start.elapsed(),
-        memory(&terminal, "VmHWM")?
+        process::peak_mb(terminal.pid)?
     );
     report("key to frame during the storm", times);
     Ok(())

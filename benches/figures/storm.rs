@@ -11,6 +11,8 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
+use crate::process;
+
 const BATCH: usize = 100;
 const SENDERS: usize = 4;
 const TOKEN: &str = "benchmark";
@@ -139,10 +141,7 @@ async fn storm(
     let began = Instant::now();
     futures::stream::iter(bodies).map(post).buffer_unordered(SENDERS).try_collect::<()>().await?;
     let a_second = alerts as f64 / began.elapsed().as_secs_f64();
-    let status = fs::read_to_string(format!("/proc/{}/status", server.0.id()))?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-    Ok(Run { a_second, peak_mb: peak.context("no peak in /proc")?.parse::<u64>()? / 1000 })
+    Ok(Run { a_second, peak_mb: process::peak_mb(server.0.id())? })
 }
 
 fn free_address() -> std::io::Result<std::net::SocketAddr> {

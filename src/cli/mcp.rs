@@ -1,6 +1,7 @@
 //! `guardian mcp`: guardian's own MCP servers, on standard input and output.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -84,7 +85,7 @@ fn alertmanager(arguments: AlertmanagerArguments) -> anyhow::Result<Alertmanager
 
 fn serve(toolbox: impl Toolbox) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve_stdio(toolbox));
+    let served = runtime.block_on(serve_stdio(Arc::new(toolbox)));
     // A read of standard input cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();
     served

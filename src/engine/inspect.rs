@@ -140,7 +140,7 @@ impl Engine {
 fn text_change(undo: &Undo, restore: &Call, call: &Call) -> Option<SafeText> {
     let (name, _) = undo.restore.args.iter().find(|(_, template)| *template == "{before_text}")?;
     let (before, after) = (restore.args.get(name)?.as_str()?, call.args.get(name)?.as_str()?);
-    let diff = similar::TextDiff::from_lines(before, after).unified_diff().to_string();
+    let diff = crate::diff::unified(before, after);
     Some(if diff.is_empty() { "nothing changes".into() } else { diff.into() })
 }
 

@@ -214,7 +214,7 @@ async fn send(url: &ServerUrl, request: RequestBuilder) -> Result<Response, Back
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, BackendError> {
-    serde_json::from_slice(body).map_err(|error| {
+    serde_json::from_str(&String::from_utf8_lossy(body)).map_err(|error| {
         BackendError::unavailable(format_args!(
             "the answer cannot be read ({error}); is the server guardian, and no newer?"
         ))

@@ -5,12 +5,12 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::IncidentId;
 use crate::text::{Period, SafeText, digest};
 
-pub type Arguments = Map<String, Value>;
+pub use guardian_facades::Arguments;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {

@@ -44,6 +44,7 @@ impl Incident {
             alerts: Default::default(),
             firing: 0,
             lead: None,
+            first_start: None,
             last_alert_at: record.at,
             repeats: 0,
             is_flapping: false,
@@ -242,11 +243,16 @@ impl Incident {
             let firings = ended.entry(tracked.alert.content.name.clone()).or_insert(1);
             *firings = tracked.firings_with_one_at(record.at).max(*firings);
         }
+        let mut lost_first_start = false;
         for alert in alerts {
             self.add_service(alert.service_id());
             let known = self.alerts.get(alert.fingerprint.as_str());
             let first_received_at = known.map_or(record.at, |known| known.first_received_at);
             let own_firings = known.map(|known| known.firings_with_one_at(record.at));
+            let known_start = known.map(|known| known.alert.started_at);
+            lost_first_start |= known_start == self.first_start
+                && known_start.is_some_and(|start| start < alert.started_at);
+            self.first_start = self.first_start.into_iter().chain([alert.started_at]).min();
             let tracked = TrackedAlert {
                 alert: alert.clone(),
                 received_at: record.at,
@@ -259,6 +265,9 @@ impl Incident {
             if earlier.is_none_or(|earlier| earlier.resolved_at.is_some()) {
                 self.firing += 1;
             }
+        }
+        if lost_first_start {
+            self.find_first_start();
         }
         if let Some(worst) = alerts.iter().min_by_key(|alert| alert.severity)
             && self.lead_alert().is_none_or(|lead| worst.severity < lead.severity)
@@ -286,6 +295,11 @@ impl Incident {
         self.firing = self.alerts.values().filter(|tracked| tracked.resolved_at.is_none()).count();
         let lead = self.alerts.values().min_by_key(|t| (t.alert.severity, t.received_at));
         self.lead = lead.map(|tracked| tracked.alert.fingerprint.clone());
+        self.find_first_start();
+    }
+
+    pub(super) fn find_first_start(&mut self) {
+        self.first_start = self.alerts.values().map(|tracked| tracked.alert.started_at).min();
     }
 
     fn apply_to_action(&mut self, number: u32, record: &Record) {

@@ -84,6 +84,7 @@ impl Incident {
         self.evidence = [before.evidence, later].concat();
         (self.status, self.resolved_at) = (before.status, before.resolved_at);
         (self.alerts, self.firing, self.lead) = (before.alerts, before.firing, before.lead);
+        self.find_first_start();
         (self.services, self.last_alert_at) = (before.services, before.last_alert_at);
         (self.gather_wanted, self.plan_wanted, self.review) = (None, None, None);
         self.plans.truncate(before.plans.len());

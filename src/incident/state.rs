@@ -33,6 +33,8 @@ pub struct Incident {
     pub firing: usize,
     /// The fingerprint of the earliest of the most severe alerts.
     pub lead: Option<String>,
+    /// The earliest start among them, kept so that a frame need not look through a storm.
+    pub(super) first_start: Option<Timestamp>,
     pub last_alert_at: Timestamp,
     pub repeats: u64,
     /// One of its alerts has come and gone several times.
@@ -214,8 +216,7 @@ impl Incident {
 
     /// When the trouble began, as far as the alerts know.
     pub fn started_at(&self) -> Timestamp {
-        let starts = self.alerts.values().map(|tracked| tracked.alert.started_at);
-        starts.fold(self.opened_at, Timestamp::min)
+        self.first_start.map_or(self.opened_at, |start| start.min(self.opened_at))
     }
 
     pub fn has_action(&self, state: ActionState) -> bool {

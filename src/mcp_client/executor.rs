@@ -7,11 +7,13 @@ use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorCode, JsonObject};
 use tokio::time::timeout;
 
+use super::Servers;
 use super::link::ServerLink;
+use super::result::text_of;
 use super::session::{HttpError, McpPeer, describe};
-use super::{Servers, wire};
 use crate::gate::Permit;
 use crate::incident::Outcome;
+use crate::mcp::wire;
 
 /// With these, a server turns a request away before any tool runs.
 const REFUSALS: [ErrorCode; 7] = [
@@ -67,7 +69,7 @@ fn judge(link: &ServerLink, response: CallToolResponse) -> (Outcome, String) {
     let CallToolResponse::Complete(result) = response else {
         return unknown("the server asked for more input or time, and gave no result");
     };
-    let text = wire::text_of(&result);
+    let text = text_of(&result);
     if result.meta.as_ref().is_some_and(|meta| meta.contains_key(wire::UNCERTAIN)) {
         unknown(&text)
     } else if link.reports_failure(&result, &text) {

@@ -8,12 +8,12 @@ mod child;
 mod executor;
 mod link;
 mod reader;
+mod result;
 mod session;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod tool;
-pub mod wire;
 
 pub use catalog::Servers;
 pub use executor::Executor;

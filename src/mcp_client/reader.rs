@@ -7,10 +7,11 @@ use rmcp::model::{
 };
 
 use super::Servers;
+use super::result::text_of;
 use super::session::{McpPeer, describe};
-use super::wire::{self, Preview};
 use crate::incident::{Call, Review};
-use crate::policy::sql;
+use crate::mcp::wire::{self, Preview};
+use crate::sql;
 use crate::text::SafeText;
 
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(20);
@@ -40,7 +41,7 @@ impl Reader {
         let CallToolResponse::Complete(result) = answer else {
             return Err(format!("{tool} asked for more input or time, and gave no result").into());
         };
-        let text = wire::text_of(&result);
+        let text = text_of(&result);
         match link.reports_failure(&result, &text) {
             true => Err(format!("{tool} failed: {text}").into()),
             false => Ok(text),

@@ -1,4 +1,4 @@
-//! One connection to a server, in whichever revision of the protocol it speaks.
+//! One connection to a server.
 
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
@@ -6,14 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{
-    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService,
-};
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
-use rmcp::transport::{DynamicTransportError, IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceError};
 use url::Url;
 
@@ -21,13 +18,13 @@ use super::child::Child;
 use super::settings::{McpServerSettings, Transport};
 use crate::io::Secret;
 use crate::io::http::client_builder;
+use crate::mcp::client::{self, Greeting, McpService};
 use crate::text::Period;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type McpPeer = rmcp::Peer<RoleClient>;
-type McpService = RunningService<RoleClient, ClientConfig>;
 pub type HttpError = StreamableHttpError<reqwest::Error>;
 
 pub struct Session {
@@ -40,14 +37,14 @@ impl Session {
         match &settings.transport {
             Transport::Stdio { program, arguments, env } => {
                 let (mut child, pipes) = Child::spawn(program, arguments, env, folder)?;
-                match greet(pipes, settings.start_timeout).await {
+                match finish(client::over_pipes(pipes), settings.start_timeout).await {
                     Ok(service) => Ok(Self { service, child: Some(child) }),
                     Err(symptom) => Err(child.explain(symptom).await),
                 }
             }
             Transport::Http { url, token, headers } => {
-                let transport = http(url, reveal_headers(token.as_ref(), headers, folder)?)?;
-                let service = greet(transport, settings.start_timeout).await?;
+                let greeting = http(url, reveal_headers(token.as_ref(), headers, folder)?)?;
+                let service = finish(greeting, settings.start_timeout).await?;
                 Ok(Self { service, child: None })
             }
         }
@@ -80,26 +77,13 @@ impl Session {
     }
 }
 
-async fn greet<E: Error + Send + Sync + 'static, A>(
-    transport: impl IntoTransport<RoleClient, E, A>,
-    limit: Period,
-) -> Result<McpService, String> {
-    let guardian = Implementation::new("guardian", env!("CARGO_PKG_VERSION"));
-    let either_era = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-    };
-    let client = ClientConfig::new(ClientCapabilities::default(), guardian);
-    let greeting = client.serve_with_lifecycle(transport, either_era);
-    let service = tokio::time::timeout(limit.duration(), greeting)
+async fn finish(greeting: Greeting, limit: Period) -> Result<McpService, String> {
+    tokio::time::timeout(limit.duration(), greeting)
         .await
         .map_err(|_| {
             format!("it did not answer within {limit}; if it is slow, raise start_timeout")
         })?
-        .map_err(|error| describe_greeting(&error))?;
-    // A cached definition would defeat the check that precedes each call.
-    service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-    Ok(service)
+        .map_err(|error| describe_greeting(&error))
 }
 
 fn reveal_headers(
@@ -120,13 +104,10 @@ fn reveal_headers(
     .collect()
 }
 
-fn http(
-    url: &Url,
-    headers: HashMap<HeaderName, HeaderValue>,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+fn http(url: &Url, headers: HashMap<HeaderName, HeaderValue>) -> Result<Greeting, String> {
     // A retry would send a call again. A reused connection that had died would turn a call that
     // was never sent into one whose outcome is unknown.
-    let client = client_builder(&[url], None)
+    let builder = client_builder(&[url], None)
         .map_err(|error| format!("{error:#}"))?
         .retry(reqwest::retry::never())
         .pool_max_idle_per_host(0)
@@ -134,8 +115,7 @@ fn http(
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers)
         .reinit_on_expired_session(false);
-    let client = client.build().map_err(|error| root_cause(&error))?;
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+    Ok(client::over_http(builder.build().map_err(|error| root_cause(&error))?, config))
 }
 
 fn describe_greeting(error: &ClientInitializeError) -> String {

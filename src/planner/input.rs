@@ -11,6 +11,7 @@ use crate::incident::{
     Arguments, Call, Evidence, EvidenceId, EvidenceItem, EvidenceSlot, Exchange, Incident,
     ModelCall, SlotText, ToolDefinition,
 };
+use crate::json_schema::{Formats, Validator};
 use crate::knowledge::precedent::Symptoms;
 use crate::policy::{Policy, Rule, Scope};
 use crate::text::SafeText;
@@ -104,9 +105,9 @@ impl OfferedTool {
 
     /// Whether the rule and the tool's own schema both accept the arguments.
     pub(super) fn takes(&self, call: &Call) -> bool {
-        let schema = jsonschema::validator_for(&self.definition.input_schema);
+        let schema = Validator::new(&self.definition.input_schema, Formats::ByDraft);
         self.rule.check_arguments(call).is_ok()
-            && schema.is_ok_and(|schema| schema.is_valid(&call.args.clone().into()))
+            && schema.is_ok_and(|schema| schema.check(&call.args.clone().into()).is_ok())
     }
 
     /// Labels and log captures are text, even where the tool wants a number.

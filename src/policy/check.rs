@@ -7,6 +7,7 @@ use crate::incident::{
     AlertLabels, Allowance, Call, Evidence, EvidenceKind, EvidenceSlot, Incident, Opening,
     ToolDefinition,
 };
+use crate::json_schema::{Formats, Validator};
 use crate::service::ServiceId;
 use crate::text::{REDACTED, SafeText, is_hidden, template};
 
@@ -62,13 +63,11 @@ impl Policy {
     ) -> Result<(&Rule, Allowance), String> {
         let rule = self.rule_for(call, scope)?;
         let tool = tool.map_err(ToString::to_string)?;
-        let schema = jsonschema::validator_for(&tool.input_schema)
+        let schema = Validator::new(&tool.input_schema, Formats::ByDraft)
             .map_err(|error| format!("the schema of {} cannot be used: {error}", call.tool))?;
-        schema.validate(&Value::from(call.args.clone())).map_err(|error| {
-            let place = error.instance_path().to_string();
-            let place = place.strip_prefix('/').map(|name| format!("{name}: ")).unwrap_or_default();
-            format!("{} would refuse it: {place}{error}", call.tool)
-        })?;
+        schema
+            .check(&Value::from(call.args.clone()))
+            .map_err(|violation| format!("{} would refuse it: {violation}", call.tool))?;
         Ok((rule, rule.allowance(call)?))
     }
 

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::json_schema::{Formats, Validator};
+
 /// Each keyword that a rule may use, and the type that it implies.
 const KEYWORDS: &[(&str, Option<&str>)] = &[
     ("type", None),
@@ -46,7 +48,7 @@ const KEYWORDS: &[(&str, Option<&str>)] = &[
 #[schemars(with = "Value")]
 pub struct Constraint {
     schema: Value,
-    validator: Arc<jsonschema::Validator>,
+    validator: Arc<Validator>,
 }
 
 impl TryFrom<Value> for Constraint {
@@ -59,10 +61,8 @@ impl TryFrom<Value> for Constraint {
             ));
         }
         tighten(&mut schema)?;
-        let options = jsonschema::options().should_validate_formats(true);
-        let validator = options.should_ignore_unknown_formats(false).build(&schema);
-        let validator =
-            validator.map_err(|error| format!("this is not a valid schema: {error}"))?;
+        let validator = Validator::new(&schema, Formats::Strict)
+            .map_err(|error| format!("this is not a valid schema: {error}"))?;
         Ok(Self { schema, validator: Arc::new(validator) })
     }
 }
@@ -79,7 +79,7 @@ impl Constraint {
     }
 
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        self.validator.validate(value).map_err(|error| error.to_string())
+        self.validator.check(value).map_err(|violation| violation.reason)
     }
 }
 

@@ -5,7 +5,6 @@ mod constraint;
 mod remedy;
 mod rule;
 mod sending;
-pub mod sql;
 #[cfg(test)]
 mod tests;
 

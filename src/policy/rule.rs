@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::constraint::Constraint;
 use super::remedy::Serves;
-use super::sql::SqlLimit;
 use crate::incident::{AlertLabels, Arguments, Call, Notice, Risk};
+use crate::sql::SqlLimit;
 use crate::text::template::{self, Missing};
 use crate::text::{Pattern, Period, SafeText, digest};
 

@@ -18,6 +18,8 @@ const MIN_WAIT: Duration = Duration::from_millis(400);
 pub struct Player {
     pub records: Vec<Record>,
     pub moments: Vec<Moment>,
+    /// The real time from each event to the next.
+    pub waits: Vec<Duration>,
     pub position: usize,
     /// As the events up to the position leave it.
     pub incident: Incident,
@@ -39,9 +41,12 @@ impl Player {
     pub fn new(records: Vec<Record>, chain: Option<ChainBadge>) -> Option<Self> {
         let incident = Incident::open(records.first()?)?;
         let moments = Vec::from_iter(records.iter().map(Moment::of));
+        let wait =
+            |pair: &[Moment]| pair[1].at.duration_since(pair[0].at).try_into().unwrap_or_default();
+        let waits = moments.windows(2).map(wait).collect();
         let plan = moments.iter().position(|moment| moment.mark == Mark::Plan);
         let mut player =
-            Self { records, moments, position: 0, incident, chain, due: None, speed: 1 };
+            Self { records, moments, waits, position: 0, incident, chain, due: None, speed: 1 };
         player.go_to(plan.map_or(usize::MAX, |plan| player.end_of_step(plan)));
         Some(player)
     }
@@ -98,12 +103,6 @@ impl Player {
         }
     }
 
-    /// The real time between this event and the next.
-    pub fn wait_after(&self, index: usize) -> Option<Duration> {
-        let wait = self.moments.get(index + 1)?.at.duration_since(self.moments[index].at);
-        Some(wait.try_into().unwrap_or_default())
-    }
-
     fn toggle(&mut self, now: Instant) {
         if self.due.take().is_none() {
             if self.position + 1 == self.records.len() {
@@ -114,7 +113,7 @@ impl Player {
     }
 
     fn schedule(&mut self, from: Instant) {
-        let wait = self.wait_after(self.position);
+        let wait = self.waits.get(self.position).copied();
         self.due = wait.map(|wait| from + wait.clamp(MIN_WAIT, MAX_WAIT) / self.speed());
     }
 

@@ -7,8 +7,12 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// The first five are in the `analysis` crate.
-const PURE: [&str; 9] = [
+const MEMBERS: [&str; 2] = ["analysis", "facades"];
+/// The first three are in the `facades` crate, and the next five in `analysis`.
+const PURE: [&str; 12] = [
+    "diff",
+    "json_schema",
+    "sql",
     "text",
     "service",
     "evidence",
@@ -20,7 +24,8 @@ const PURE: [&str; 9] = [
     "report",
 ];
 /// These follow the pure ones. Each module may import only those before it.
-const IMPURE: [&str; 19] = [
+const IMPURE: [&str; 20] = [
+    "mcp",
     "io",
     "health",
     "journal",
@@ -48,6 +53,11 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
 }
 
+/// The folders that hold top-level modules.
+fn crate_roots() -> Vec<PathBuf> {
+    [root()].into_iter().chain(MEMBERS.map(|member| root().join(member))).collect()
+}
+
 fn layers() -> Vec<&'static str> {
     [&PURE[..], &IMPURE, &[TOP]].concat()
 }
@@ -61,8 +71,8 @@ fn files(path: &Path) -> Vec<PathBuf> {
 
 /// Each file of a module, without its tests and comments.
 fn code(module: &str) -> Vec<(PathBuf, String)> {
-    let candidates = [format!("analysis/{module}"), module.to_owned(), format!("{module}.rs")];
-    let path = candidates.iter().map(|path| root().join(path)).find(|path| path.exists()).unwrap();
+    let places = |folder: PathBuf| [folder.join(module), folder.join(format!("{module}.rs"))];
+    let path = crate_roots().into_iter().flat_map(places).find(|path| path.exists()).unwrap();
     let read = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
         let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
@@ -75,10 +85,12 @@ fn code(module: &str) -> Vec<(PathBuf, String)> {
 
 #[test]
 fn every_module_has_a_layer() {
-    let entries = [root(), root().join("analysis")].map(|folder| fs::read_dir(folder).unwrap());
+    let entries = crate_roots().into_iter().map(|folder| fs::read_dir(folder).unwrap());
     let stem = |entry: fs::DirEntry| entry.path().file_stem().unwrap().to_str().unwrap().to_owned();
-    let mut modules = BTreeSet::from_iter(entries.into_iter().flatten().flatten().map(stem));
-    modules.retain(|name| !["main", "lib", "Cargo", "analysis"].contains(&name.as_str()));
+    let mut modules = BTreeSet::from_iter(entries.flatten().flatten().map(stem));
+    modules.retain(|name| {
+        ![&["main", "lib", "Cargo"][..], &MEMBERS].concat().contains(&name.as_str())
+    });
     assert_eq!(modules, layers().into_iter().map(String::from).collect());
 }
 

@@ -1,6 +1,5 @@
 //! The first ranking of a large namespace, beside the time that Prometheus needs for the same queries.
 
-use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -14,6 +13,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Engine, NAMESPACE, client, is_ranking};
+use crate::process;
 use crate::servers::prometheus::Recording;
 
 const INTERVAL: i64 = 15;
@@ -119,12 +119,12 @@ async fn run(binary: &Path, count: usize) -> anyhow::Result<()> {
         "| {count} | {own:.2} s | {alone:.2} s | {:.2} | {asked} | {} | {} MB |",
         own / alone,
         all.len(),
-        peak / 1000
+        peak
     );
     Ok(())
 }
 
-/// The time to the first ranking, when that was, and the engine's peak memory in kB.
+/// The time to the first ranking, when that was, and the engine's peak memory in MB.
 async fn incident(
     binary: &Path,
     store: &str,
@@ -143,12 +143,9 @@ async fn incident(
         ranking.to_string()
     );
     let ranked_at: Timestamp = serde_json::from_value(Value::clone(&first["at"]))?;
-    let status = fs::read_to_string(format!("/proc/{}/status", engine.child.id()))?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
     Ok((
         ranked_at.duration_since(alerted).try_into()?,
         ranked_at,
-        peak.context("no VmHWM")?.parse()?,
+        process::peak_mb(engine.child.id())?,
     ))
 }

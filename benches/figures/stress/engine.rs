@@ -67,21 +67,8 @@ impl Engine {
         Ok(format!("{}/v1/{route}", self.contact["url"].as_str().context("no address")?))
     }
 
-    /// A line of `/proc/PID/status`, such as `VmRSS`.
-    pub fn megabytes(&self, name: &str) -> Result<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let figure =
-            status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1));
-        Ok(figure.context("not in /proc")?.parse::<u64>()? / 1000)
-    }
-
-    pub fn cpu_seconds(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
-        Ok(status.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>() / 100.0)
-    }
-
-    pub fn open_files(&self) -> Result<usize> {
-        Ok(fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count())
+    pub fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     /// With what is still in the write-ahead log.

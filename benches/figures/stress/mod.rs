@@ -18,6 +18,8 @@ use tokio::time::sleep;
 
 use self::engine::Engine;
 
+use crate::process;
+
 const INCIDENTS: usize = 200;
 const CYCLES: usize = 1000;
 const REFRESHES: usize = 120;
@@ -92,7 +94,7 @@ async fn hung(binary: &Path, folder: &Path) -> Result<()> {
             times.len()
         );
     }
-    println!("peak memory {} MB", engine.megabytes("VmHWM")?);
+    println!("peak memory {} MB", process::peak_mb(engine.pid())?);
     Ok(())
 }
 
@@ -114,7 +116,7 @@ async fn oversized(binary: &Path, folder: &Path) -> Result<()> {
         engine.alert(&alert(&format!("service-{number}"), true)).await?;
     }
     sleep(Duration::from_secs(25)).await;
-    println!("peak memory {} MB", engine.megabytes("VmHWM")?);
+    println!("peak memory {} MB", process::peak_mb(engine.pid())?);
     Ok(())
 }
 
@@ -128,7 +130,7 @@ async fn flapping(binary: &Path, folder: &Path) -> Result<()> {
         }
         if [10, CYCLES + 10].contains(&cycle) {
             let (memory, incidents) =
-                (engine.megabytes("VmRSS")?, engine.list("incidents").await?.len());
+                (process::resident_mb(engine.pid())?, engine.list("incidents").await?.len());
             println!("after {cycle} cycles: {memory} MB, {incidents} incidents");
         }
     }

@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 
 use super::engine::Engine;
 use super::{alert, files, store};
+use crate::process;
 use crate::servers::clock;
 
 const STEP_SECONDS: i64 = 600;
@@ -36,7 +37,7 @@ pub async fn week(binary: &Path, folder: &Path) -> Result<()> {
         "| day | memory, MB | open files | CPU, s | journal, MB | incidents |\n|--:|--:|--:|--:|--:|--:|"
     );
     for day in 0..7 {
-        let cpu = engine.cpu_seconds()?;
+        let cpu = process::cpu_seconds(engine.pid())?;
         for step in 0..STEPS_A_DAY {
             let ahead = (day * STEPS_A_DAY + step) * STEP_SECONDS;
             fs::write(folder.join("next"), format!("+{ahead}"))?;
@@ -48,9 +49,9 @@ pub async fn week(binary: &Path, folder: &Path) -> Result<()> {
         println!(
             "| {} | {} | {} | {:.1} | {:.1} | {} |",
             day + 1,
-            engine.megabytes("VmRSS")?,
-            engine.open_files()?,
-            engine.cpu_seconds()? - cpu,
+            process::resident_mb(engine.pid())?,
+            process::open_files(engine.pid())?,
+            process::cpu_seconds(engine.pid())? - cpu,
             engine.journal_bytes()? as f64 / 1e6,
             engine.list("incidents").await?.len(),
         );

@@ -6,6 +6,7 @@ pub mod logs;
 pub mod metrics;
 pub mod otlp;
 pub mod size;
+pub mod spreadsheet;
 pub mod topology;
 pub mod traces;
 mod window;

@@ -49,6 +49,7 @@ impl SafeText {
         Self(CompactString::const_new(text))
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -127,12 +128,14 @@ impl From<&str> for SafeText {
 impl Deref for SafeText {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         &self.0
     }
 }
 
 impl Borrow<str> for SafeText {
+    #[inline]
     fn borrow(&self) -> &str {
         &self.0
     }

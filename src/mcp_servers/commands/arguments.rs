@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::config::CommandSettings;
 use crate::incident::Arguments;
+use crate::json_schema::{Formats, Validator};
 use crate::text::{is_hidden, template};
 
 /// No program splits this, expands it or takes it for an option, a glob or a path upward.
@@ -27,7 +28,12 @@ pub fn schema(
             schema["pattern"] = PLAIN_TEXT.into();
         }
         if let Some(mut listed) = choices(name) {
-            listed.retain(|value| jsonschema::is_valid(&schema, &value.as_str().into()));
+            let validator = Validator::new(&schema, Formats::ByDraft);
+            listed.retain(|value| {
+                validator
+                    .as_ref()
+                    .is_ok_and(|validator| validator.check(&value.as_str().into()).is_ok())
+            });
             schema["enum"] = listed.into();
         }
         properties.insert(name.clone(), schema);
@@ -43,14 +49,8 @@ pub fn schema(
 }
 
 pub fn check(schema: &Map<String, Value>, arguments: &Arguments) -> Result<(), String> {
-    let validator = jsonschema::options().should_validate_formats(true);
-    let validator = validator.build(&schema.clone().into()).map_err(|error| error.to_string())?;
-    validator.validate(&arguments.clone().into()).map_err(|error| {
-        match error.instance_path().to_string().strip_prefix('/') {
-            Some(name) => format!("{name}: {error}"),
-            None => error.to_string(),
-        }
-    })?;
+    let validator = Validator::new(&schema.clone().into(), Formats::Checked)?;
+    validator.check(&arguments.clone().into()).map_err(|violation| violation.to_string())?;
     arguments.iter().try_for_each(|(name, value)| match value {
         Value::String(text) if text.is_empty() => Err(format!("{name} is empty")),
         Value::String(text) if text.contains(|c: char| c.is_control() || is_hidden(c)) => {

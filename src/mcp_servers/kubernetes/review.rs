@@ -4,9 +4,9 @@ use k8s_openapi::api::autoscaling::v1::HorizontalPodAutoscaler;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
 use super::object::LiveObject;
+use crate::diff::{self, ChangeTag};
 
 /// The labels and annotations by which each controller marks what it owns.
 const GITOPS_MARKS: [(&str, &str); 6] = [
@@ -26,14 +26,13 @@ const GITOPS_MANAGERS: [(&str, &str); 3] = [
 
 /// One line for each setting of the spec that differs.
 pub fn diff(heading: &str, before: &Value, after: &Value) -> String {
-    let [before, after] = [before, after].map(|object| settings("", &object["spec"]));
-    let mut lines = vec![format!("@@ {heading} @@")];
-    for operation in capture_diff_slices(Algorithm::Myers, &before, &after) {
-        let changes = operation.iter_changes(&before, &after);
-        let changes = changes.filter(|change| change.tag() != ChangeTag::Equal);
-        lines.extend(changes.map(|change| format!("{}{}", change.tag(), change.value())));
-    }
-    lines.join("\n")
+    let sides = [before, after].map(|object| settings("", &object["spec"]));
+    let [before, after] =
+        sides.each_ref().map(|side| Vec::from_iter(side.iter().map(String::as_str)));
+    let changes = diff::lines(&before, &after).into_iter();
+    let changes = changes.filter(|(tag, _)| *tag != ChangeTag::Equal);
+    let lines = changes.map(|(tag, line)| format!("\n{tag}{line}"));
+    format!("@@ {heading} @@{}", String::from_iter(lines))
 }
 
 /// Each leaf as `path: value`. A variable's name comes right before its value, for redaction.

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use similar::{ChangeTag, TextDiff};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
 
+use crate::diff::{self, ChangeTag};
 use crate::incident::Arguments;
 use crate::text::is_hidden;
 use crate::tui::line::{Line, line};
@@ -69,15 +69,16 @@ fn tone_of(scopes: &ScopeStack) -> Tone {
 }
 
 pub fn difference(before: &Arguments, after: &Arguments, width: usize) -> Vec<Line> {
-    let texts = [before, after].map(|args| pretty(args) + "\n");
-    let diff = TextDiff::from_lines(&texts[0], &texts[1]);
-    let changes = diff.iter_all_changes().flat_map(|change| {
-        let (tone, sign) = match change.tag() {
+    let texts = [before, after].map(pretty);
+    let [before, after] = texts.each_ref().map(|text| Vec::from_iter(text.lines()));
+    let lines = diff::lines(&before, &after);
+    let changes = lines.iter().flat_map(|(tag, text)| {
+        let (tone, sign) = match tag {
             ChangeTag::Delete => (Tone::Bad, "- "),
             ChangeTag::Insert => (Tone::Good, "+ "),
             ChangeTag::Equal => (Tone::Faint, "  "),
         };
-        line(tone, sign).hang(&line(tone, change.value().trim_end()), width)
+        line(tone, sign).hang(&line(tone, text.trim_end()), width)
     });
     changes
         .chain((before == after).then(|| line(Tone::Text, "The arguments are unchanged.")))

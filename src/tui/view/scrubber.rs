@@ -66,7 +66,7 @@ pub fn event_at(app: &App, pointer: Position) -> Option<usize> {
 /// The cells between the clocks, and for each event the cell that it falls in.
 fn cells(player: &Player, width: usize) -> (Vec<ScrubberCell>, Vec<usize>) {
     let width = width.saturating_sub(CLOCKS).max(1);
-    let waits = Vec::from_iter((0..).map_while(|index| player.wait_after(index)));
+    let waits = &player.waits;
     let drawn = |wait: &Duration| (*wait).clamp(MIN_STEP, MAX_WAIT);
     let whole: Duration = waits.iter().map(drawn).sum();
     let cell_at =

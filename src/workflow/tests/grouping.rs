@@ -27,6 +27,24 @@ fn alerts_group_by_service_and_the_last_resolution_closes_the_incident() {
 }
 
 #[test]
+fn an_incident_starts_with_the_earliest_of_its_alerts_as_they_stand() {
+    let mut core = Core::new(RULES);
+    let opened = core.now;
+    let ago = |seconds| opened - jiff::SignedDuration::from_secs(seconds);
+    for (name, seconds) in [("latency", 60), ("errors", 90), ("queue", 30)] {
+        core.report(Alert { started_at: ago(seconds), ..core.alert("checkout", name) }, true);
+    }
+    assert_eq!(core.incident(FIRST).started_at(), ago(90));
+    for (name, start) in [("errors", ago(60)), ("queue", ago(60)), ("latency", opened)] {
+        core.pass(10);
+        core.clear("checkout", name);
+        core.pass(10);
+        core.fire("checkout", name);
+        assert_eq!(core.incident(FIRST).started_at(), start, "after {name} fired anew");
+    }
+}
+
+#[test]
 fn messages_that_arrive_late_change_nothing() {
     let mut core = Core::new(RULES);
     let earlier = core.alert("checkout", "errors");

@@ -37,7 +37,7 @@ fn cloudwatch_s_logs_and_metrics_each_name_the_suspect_and_a_refusal_is_named() 
         holds(&answer["suspects"][0]["reasons"], reason);
     }
     home.write("keys.json", keys.replace(r#""SecretAccessKey": ""#, r#""SecretAccessKey": "x"#));
-    holds(run(&["check"]).stdout, "403");
+    holds(run(&["check"]).stdout, "403 Forbidden");
 }
 
 #[test]

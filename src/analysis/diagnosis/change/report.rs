@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::ChangeKind;
 use crate::evidence::metrics::{CsvOptions, parse_time};
+use crate::evidence::spreadsheet::MAX_LINES_TO_HEADER;
 use crate::service::{Location, ServiceId};
 use crate::text::SafeText;
 
 const SEPARATORS: [u8; 3] = *b",;\t";
-const MAX_TITLE_LINES: usize = 10;
 /// A record with one of these is a log line, whatever else it has.
 const LOG_KEYS: [&str; 4] = ["level", "severity", "message", "msg"];
 const TIME_KEYS: [&str; 3] = ["time", "timestamp", "at"];
@@ -126,7 +126,7 @@ fn from_header(text: &[u8]) -> &[u8] {
             line.split(SEPARATORS.map(char::from)).map(|cell| cell.trim().trim_matches('"'));
         cells.filter(|cell| ["service", "summary"].contains(cell)).count() == 2
     };
-    let lines = text.split_inclusive(|byte| *byte == b'\n').take(MAX_TITLE_LINES);
+    let lines = text.split_inclusive(|byte| *byte == b'\n').take(MAX_LINES_TO_HEADER);
     let titles = lines.clone().position(is_header).unwrap_or(0);
     &text[lines.take(titles).map(<[u8]>::len).sum()..]
 }

@@ -48,6 +48,7 @@ mod tests;
 
 use jiff::Timestamp;
 
+pub(super) use self::parse::scan::strip_colours;
 pub use compactor::LogCompactor;
 pub use counted::{CountedLines, summarise_counted};
 pub use events::{Attribution, LogEvent, LogEvents};

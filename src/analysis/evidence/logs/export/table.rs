@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Lines, object};
 use crate::evidence::logs::blocks::lines;
 use crate::evidence::logs::parse::stamp;
+use crate::evidence::spreadsheet::{MAX_LINES_TO_HEADER, TIME_HEADINGS};
 
 const SEPARATORS: [u8; 3] = *b",;\t";
 const MESSAGE_HEADINGS: [&str; 12] = [
@@ -24,9 +25,6 @@ const MESSAGE_HEADINGS: [&str; 12] = [
     "jsonpayload.message",
     "_source.message",
 ];
-const TIME_HEADINGS: [&str; 7] =
-    ["time", "timestamp", "@timestamp", "_time", "date", "datetime", "ts"];
-const MAX_TITLE_LINES: usize = 10;
 /// PostgreSQL's csvlog has no header. An empty name is a column that is left out.
 const POSTGRES: [&str; 20] = [
     "time",
@@ -79,7 +77,7 @@ impl TableLayout {
         };
         let first = lines(head).take_while(is_blank).count();
         let is_title = |line: &&[u8]| !line.first().is_some_and(u8::is_ascii_digit);
-        let titles = lines(head).take(MAX_TITLE_LINES).take_while(is_title).count();
+        let titles = lines(head).take(MAX_LINES_TO_HEADER).take_while(is_title).count();
         Self::below(head, first).or_else(|| {
             let is_borne_out = |layout: &Self| layout.has_timed_row(head).unwrap_or(false);
             (first + 1..titles).find_map(|above| Self::below(head, above).filter(is_borne_out))

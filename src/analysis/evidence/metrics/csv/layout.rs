@@ -4,13 +4,11 @@ use csv::{ReaderBuilder, StringRecord};
 
 use super::{CsvError, number};
 use crate::evidence::metrics::title::{WrittenLabels, by_slash};
+use crate::evidence::spreadsheet::{MAX_LINES_TO_HEADER, TIME_HEADINGS};
 use crate::text::human;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-const MAX_LINES_ABOVE_HEADER: usize = 50;
 const ROWS_CHECKED: usize = 5;
-const TIME_HEADINGS: [&str; 8] =
-    ["time", "timestamp", "datetime", "date/time", "date", "ts", "_time", "@timestamp"];
 
 /// With one of these, each row is of one service or one metric.
 const KEY_HEADINGS: [&str; 8] =
@@ -47,7 +45,7 @@ impl CsvRow {
 impl CsvLayout {
     /// The header is the line near the top that names the most series.
     pub fn find(text: &str) -> Option<Self> {
-        let top = lines(text).take(MAX_LINES_ABOVE_HEADER).enumerate();
+        let top = lines(text).take(MAX_LINES_TO_HEADER).enumerate();
         let mut candidates = Vec::<Self>::new();
         for (index, line) in top {
             // Below a header with a time, a line that starts with one is a row, however long it is.

@@ -10,13 +10,13 @@ use serde_json::{Map, Value, json};
 
 use super::collector::Collector;
 use super::{console, inspected};
+use crate::evidence::logs::strip_colours;
 use crate::text::built_in_regex;
 
 /// With more lines than this for each span, the file is a log that has some spans in it.
 const MAX_LINES_PER_SPAN: usize = 150;
 const MAX_VALUE_BYTES: usize = 16 << 10;
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\x1b\[[0-9;]*m"));
 /// With the padding that a terminal adds to what is copied from it.
 static LINE_END: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r" *(?:\r\n?|\n)"));
 static COMPOSE_PREFIX: LazyLock<Regex> =
@@ -67,7 +67,9 @@ struct PrintedSpan<'a> {
 }
 
 fn undecorated(text: &str) -> String {
-    let plain = COLOUR.replace_all(text, "").replace('\u{a0}', " ");
+    let mut plain = Vec::with_capacity(text.len());
+    strip_colours(text.as_bytes(), &mut plain);
+    let plain = String::from_utf8_lossy(&plain).replace('\u{a0}', " ");
     COMPOSE_PREFIX.replace_all(&LINE_END.replace_all(&plain, "\n"), "").into_owned()
 }
 

@@ -1,12 +1,10 @@
-//! What guardian's client and its own servers add to the protocol, and how a result reads as text.
+//! What guardian's client and its own servers add to the protocol.
 
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::form_urlencoded;
 
-use crate::incident::Arguments;
-use crate::io::excerpt;
+use crate::Arguments;
 
 /// The experimental capability of a server that offers reviews.
 pub const REVIEW_CAPABILITY: &str = "guardian/review";
@@ -18,7 +16,6 @@ pub const ATTEMPT: &str = "guardian/attempt";
 pub const UNCERTAIN: &str = "guardian/uncertain";
 
 const REVIEW_URI: &str = "guardian://review?";
-const MAX_RESULT_BYTES: usize = 256 * 1024;
 
 /// What a server says of a call before it is made.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -49,32 +46,4 @@ pub fn parse_review_uri(uri: &str) -> Option<(String, Arguments)> {
     let query = form_urlencoded::parse(uri.strip_prefix(REVIEW_URI)?.as_bytes());
     let member = |name: &str| query.into_iter().find(|(key, _)| key == name).map(|(_, text)| text);
     Some((member("tool")?.into_owned(), serde_json::from_str(&member("arguments")?).ok()?))
-}
-
-/// The result as text, which says what was left out.
-pub fn text_of(result: &CallToolResult) -> String {
-    let parts: Vec<&str> = result.content.iter().map(text_of_block).collect();
-    capped(match &result.structured_content {
-        Some(structured) if parts.is_empty() => structured.to_string(),
-        _ => parts.join("\n"),
-    })
-}
-
-fn text_of_block(block: &ContentBlock) -> &str {
-    match block {
-        ContentBlock::Text(content) => &content.text,
-        ContentBlock::ResourceLink(link) => &link.uri,
-        ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => text,
-            _ => "[a file, not shown]",
-        },
-        _ => "[an image or sound, not shown]",
-    }
-}
-
-fn capped(text: String) -> String {
-    if text.len() <= MAX_RESULT_BYTES {
-        return text;
-    }
-    excerpt(&text[..text.floor_char_boundary(MAX_RESULT_BYTES)], text.len())
 }

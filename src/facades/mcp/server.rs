@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
@@ -15,8 +16,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::incident::Arguments;
-use crate::mcp_client::wire::{self, Preview};
+use super::wire::{self, Preview};
+use crate::Arguments;
 
 pub trait Toolbox: Send + Sync + 'static {
     const NAME: &str;
@@ -69,14 +70,58 @@ impl Invocation {
     }
 }
 
+/// A `Toolbox` as a trait object, so that the protocol is compiled once for all of them.
+pub trait DynToolbox: Send + Sync {
+    fn info(&self) -> ServerConfig;
+    fn offered(&self) -> Vec<Tool>;
+    fn boxed_refresh(&self) -> BoxFuture<'_, Result<(), ToolError>>;
+    fn boxed_call(&self, call: Invocation) -> BoxFuture<'_, Result<Value, ToolError>>;
+    fn boxed_review(&self, call: Invocation) -> BoxFuture<'_, Result<Preview, ToolError>>;
+}
+
+impl<T: Toolbox> DynToolbox for T {
+    fn info(&self) -> ServerConfig {
+        info(T::NAME, T::REVIEWS)
+    }
+
+    fn offered(&self) -> Vec<Tool> {
+        self.tools()
+    }
+
+    fn boxed_refresh(&self) -> BoxFuture<'_, Result<(), ToolError>> {
+        Box::pin(self.refresh())
+    }
+
+    fn boxed_call(&self, call: Invocation) -> BoxFuture<'_, Result<Value, ToolError>> {
+        Box::pin(self.call(call))
+    }
+
+    fn boxed_review(&self, call: Invocation) -> BoxFuture<'_, Result<Preview, ToolError>> {
+        Box::pin(self.review(call))
+    }
+}
+
+fn info(name: &str, offers_reviews: bool) -> ServerConfig {
+    let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+    if offers_reviews {
+        capabilities.resources = Some(Default::default());
+        capabilities.experimental =
+            Some([(wire::REVIEW_CAPABILITY.into(), JsonObject::new())].into());
+    }
+    let identity = Implementation::new(name, env!("CARGO_PKG_VERSION"));
+    ServerConfig::new(capabilities).with_server_info(identity)
+}
+
 /// Serves until standard input closes.
-pub async fn serve_stdio(toolbox: impl Toolbox) -> anyhow::Result<()> {
-    ToolServer(Arc::new(toolbox)).serve(rmcp::transport::stdio()).await?.waiting().await?;
-    Ok(())
+pub fn serve_stdio(toolbox: Arc<dyn DynToolbox>) -> BoxFuture<'static, anyhow::Result<()>> {
+    Box::pin(async {
+        ToolServer(toolbox).serve(rmcp::transport::stdio()).await?.waiting().await?;
+        Ok(())
+    })
 }
 
 /// A router that serves streamable HTTP at `/mcp`, to loopback host names only.
-pub fn http_service<T: Toolbox>(toolbox: Arc<T>) -> axum::Router {
+pub fn http_service(toolbox: Arc<dyn DynToolbox>) -> axum::Router {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true);
@@ -86,18 +131,11 @@ pub fn http_service<T: Toolbox>(toolbox: Arc<T>) -> axum::Router {
     axum::Router::new().route_service("/mcp", service)
 }
 
-struct ToolServer<T>(Arc<T>);
+struct ToolServer(Arc<dyn DynToolbox>);
 
-impl<T: Toolbox> ServerHandler for ToolServer<T> {
+impl ServerHandler for ToolServer {
     fn get_info(&self) -> ServerConfig {
-        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
-        if T::REVIEWS {
-            capabilities.resources = Some(Default::default());
-            capabilities.experimental =
-                Some([(wire::REVIEW_CAPABILITY.into(), JsonObject::new())].into());
-        }
-        let identity = Implementation::new(T::NAME, env!("CARGO_PKG_VERSION"));
-        ServerConfig::new(capabilities).with_server_info(identity)
+        self.0.info()
     }
 
     async fn list_tools(
@@ -105,9 +143,9 @@ impl<T: Toolbox> ServerHandler for ToolServer<T> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let refreshed = self.0.refresh().await;
+        let refreshed = self.0.boxed_refresh().await;
         refreshed.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(ListToolsResult::with_all_items(self.0.tools()))
+        Ok(ListToolsResult::with_all_items(self.0.offered()))
     }
 
     async fn call_tool(
@@ -118,7 +156,7 @@ impl<T: Toolbox> ServerHandler for ToolServer<T> {
         let mut call =
             self.invocation(request.name.into(), request.arguments.unwrap_or_default())?;
         call.precondition = context.meta.get(wire::PRECONDITION).cloned();
-        let result = match self.0.call(call).await {
+        let result = match self.0.boxed_call(call).await {
             Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Ok(json) => CallToolResult::success(vec![ContentBlock::text(json.to_string())]),
             Err(error) => {
@@ -138,7 +176,7 @@ impl<T: Toolbox> ServerHandler for ToolServer<T> {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let (tool, arguments) = wire::parse_review_uri(&request.uri)
             .ok_or_else(|| ErrorData::resource_not_found("there is no such resource", None))?;
-        let preview = self.0.review(self.invocation(tool, arguments)?).await;
+        let preview = self.0.boxed_review(self.invocation(tool, arguments)?).await;
         let preview =
             preview.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
         let text = serde_json::json!(preview).to_string();
@@ -146,9 +184,9 @@ impl<T: Toolbox> ServerHandler for ToolServer<T> {
     }
 }
 
-impl<T: Toolbox> ToolServer<T> {
+impl ToolServer {
     fn invocation(&self, tool: String, arguments: Arguments) -> Result<Invocation, ErrorData> {
-        if !self.0.tools().iter().any(|offered| offered.name == tool) {
+        if !self.0.offered().iter().any(|offered| offered.name == tool) {
             return Err(ErrorData::invalid_params(format!("there is no tool {tool}"), None));
         }
         Ok(Invocation { tool, arguments, precondition: None })

@@ -14,7 +14,7 @@ use sqlparser::ast::{
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 
-use crate::incident::Arguments;
+use crate::Arguments;
 
 /// With these, a database could find a statement where the parser saw a comment or a string.
 const AMBIGUOUS: [(&str, &str); 4] =
