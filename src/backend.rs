@@ -28,7 +28,7 @@ pub trait Backend: Send + Sync {
 
     fn records(&self, incident: IncidentId) -> BackendFuture<Vec<Record>>;
 
-    /// Unset when it was erased.
+    /// `None` when it was erased.
     fn attachment(&self, incident: IncidentId, seq: u64) -> BackendFuture<Option<Attachment>>;
 
     /// What policy would say to this call. It changes nothing and calls no tool.

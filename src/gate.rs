@@ -8,7 +8,7 @@ use crate::incident::{ActionId, Call, Event};
 use crate::workflow::{Command, Inspection};
 use crate::writer::Writer;
 
-/// Leave to make one call, once. It cannot be cloned or stored, and the executor consumes it.
+/// Permission to make one call, once. It cannot be cloned or stored, and the executor consumes it.
 #[derive(Debug)]
 pub struct Permit {
     call: Call,
@@ -18,7 +18,7 @@ pub struct Permit {
 }
 
 /// Has the core recheck an approved action against a fresh inspection and lock its target. The
-/// permit is made from the start that was committed, so there is none without one. Unset when the
+/// permit is made from the start that was committed, so there is none without one. `None` when the
 /// approval lapsed or was voided instead.
 pub async fn pass(
     writer: &Writer,

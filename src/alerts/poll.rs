@@ -170,7 +170,7 @@ impl Poller {
             .collect())
     }
 
-    /// Unset for a server that does not say, such as Grafana's.
+    /// `None` for a server that does not say, such as Grafana's.
     async fn started_at(&self) -> Option<Timestamp> {
         #[derive(Deserialize)]
         struct AlertmanagerStatus {

@@ -31,23 +31,23 @@ pub struct AuthArguments {
 
 pub fn run(global: &Global, arguments: &AuthArguments) -> Result<()> {
     let config = global.config()?;
-    let places = config.model.key_locations(&config.folder);
-    let (done, place) = if arguments.status {
-        let found = places.find().map_err(|problem| anyhow!(problem))?;
+    let locations = config.model.key_locations(&config.folder);
+    let (done, location) = if arguments.status {
+        let found = locations.find().map_err(|problem| anyhow!(problem))?;
         ("found in", found.context("there is no key; store one with `guardian auth`")?.place)
     } else if arguments.remove {
-        ("removed from", remove(&places)?)
+        ("removed from", remove(&locations)?)
     } else {
-        ("stored in", store(&places, arguments.file)?)
+        ("stored in", store(&locations, arguments.file)?)
     };
-    if let Some(name) = places.variable.as_ref().filter(|_| !arguments.status)
+    if let Some(name) = locations.variable.as_ref().filter(|_| !arguments.status)
         && std::env::var(name).is_ok_and(|key| !key.trim().is_empty())
     {
         output::note(format_args!("{name} is set, and is used before any stored key"));
     }
     match global.json {
-        true => output::print_json(&json!({ "account": places.account, "place": place })),
-        false => output::print(format_args!("Key for {} {done} {place}.\n", places.account)),
+        true => output::print_json(&json!({ "account": locations.account, "place": location })),
+        false => output::print(format_args!("Key for {} {done} {location}.\n", locations.account)),
     }
 }
 
@@ -61,14 +61,14 @@ pub fn read_secret(prompt: &str) -> Result<FoundKey> {
     Ok(found.ok_or_else(|| UsageError("no key was given; type it or pipe it in".into()))?)
 }
 
-fn store(places: &KeyLocations, wants_file: bool) -> Result<String> {
-    let found = read_secret(&format!("API key for {}", places.account))?;
+fn store(locations: &KeyLocations, wants_file: bool) -> Result<String> {
+    let found = read_secret(&format!("API key for {}", locations.account))?;
     let secret = found.secret.expose_secret();
-    let file = places.file();
+    let file = locations.file();
     // A key file is read before the keyring, so an older one would hide the new key.
-    let must_be_file = places.named_file.is_some() || file.as_deref().is_some_and(Path::exists);
+    let must_be_file = locations.named_file.is_some() || file.as_deref().is_some_and(Path::exists);
     if !wants_file && !must_be_file {
-        match places.keyring().and_then(|entry| entry.set_password(secret)) {
+        match locations.keyring().and_then(|entry| entry.set_password(secret)) {
             Ok(()) => return Ok("the keyring".into()),
             Err(_) => output::note("there is no usable keyring, so the key goes in a private file"),
         }
@@ -87,20 +87,20 @@ fn write_privately(file: &Path, secret: &str) -> io::Result<()> {
 }
 
 /// A file that the config names is someone's own, so it is left alone.
-fn remove(places: &KeyLocations) -> Result<String> {
-    if let Some(file) = &places.named_file {
+fn remove(locations: &KeyLocations) -> Result<String> {
+    if let Some(file) = &locations.named_file {
         bail!("the config names the key file {}; remove that setting or the file", file.display());
     }
     let mut removed = Vec::new();
-    if let Some(file) = places.file().filter(|file| file.exists()) {
+    if let Some(file) = locations.file().filter(|file| file.exists()) {
         fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
         removed.push(file.display().to_string());
     }
-    if places.keyring().and_then(|entry| entry.delete_credential()).is_ok() {
+    if locations.keyring().and_then(|entry| entry.delete_credential()).is_ok() {
         removed.push("the keyring".into());
     }
     if removed.is_empty() {
-        bail!("no key is stored for {}", places.account);
+        bail!("no key is stored for {}", locations.account);
     }
     Ok(removed.join(" and "))
 }

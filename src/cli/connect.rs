@@ -42,7 +42,7 @@ impl ConnectArguments {
         !self.connect.is_empty()
     }
 
-    /// Unset without `--connect`.
+    /// `None` without `--connect`.
     pub fn remote(&self) -> Result<Option<Remote>> {
         let Some(first) = self.connect.first() else { return Ok(None) };
         let given = std::env::var(TOKEN_VARIABLE).unwrap_or_default();

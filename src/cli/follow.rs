@@ -15,7 +15,7 @@ pub async fn run(global: &Global) -> Result<()> {
     engine.status().await?;
     let mut updates = engine.follow();
     let mut last_seen = BTreeMap::new();
-    // Unset until the incidents in play have arrived.
+    // `None` until the incidents in play have arrived.
     let mut is_live = None;
     while let Some(update) = updates.next().await {
         match update {

@@ -42,7 +42,7 @@ pub struct EngineHost {
     fixed: Fixed,
     listener_settings: watch::Sender<ListenerSettings>,
     role: watch::Receiver<ServerRole>,
-    orders: SupervisorControl,
+    control: SupervisorControl,
     supervisor: JoinHandle<anyhow::Result<()>>,
     /// The screen's way to the engine.
     backend: Arc<dyn Backend>,
@@ -59,7 +59,7 @@ struct Fixed {
     lease: Period,
 }
 
-/// The sole right to run an engine on a folder. Unset when another process has it.
+/// The sole right to run an engine on a folder. `None` when another process has it.
 pub fn try_claim(folder: &Path) -> anyhow::Result<Option<FolderLock>> {
     FolderLock::take(folder)
         .with_context(|| format!("cannot use the data folder {}", folder.display()))
@@ -119,7 +119,7 @@ impl EngineHost {
             buffer: Arc::default(),
         };
         let supervisor = Supervisor::start(launch, shared).await?;
-        let (role, orders) = (supervisor.role(), SupervisorControl::default());
+        let (role, control) = (supervisor.role(), SupervisorControl::default());
         let backend: Arc<dyn Backend> = match &fixed.database {
             None => Arc::new(Supervised::new(role.clone())),
             // Over HTTP, a screen says why an engine that has lost the lease is out of reach.
@@ -138,7 +138,7 @@ impl EngineHost {
             tokens,
         ));
         claim.publish(&contact).context("cannot write to the data folder")?;
-        let supervisor = tokio::spawn(supervisor.run(orders.clone()));
+        let supervisor = tokio::spawn(supervisor.run(control.clone()));
         let _server = AbortOnDropHandle::new(server);
         Ok(Self {
             url,
@@ -146,7 +146,7 @@ impl EngineHost {
             fixed,
             listener_settings,
             role,
-            orders,
+            control,
             supervisor,
             backend,
             _server,
@@ -178,7 +178,7 @@ impl EngineHost {
         );
         logging::redact_with(config.redactor());
         self.listener_settings.send_replace(listener_settings);
-        self.orders.reload.send_replace(Some(config));
+        self.control.reload.send_replace(Some(config));
         Ok(())
     }
 
@@ -193,10 +193,10 @@ impl EngineHost {
             output::note("waiting for a running call; Ctrl-C leaves its outcome unknown");
         }
         let insisted = told_to_stop()?;
-        self.orders.stop.cancel();
+        self.control.stop.cancel();
         tokio::select! {
             stopped = &mut self.supervisor => return stopped?,
-            () = insisted => self.orders.hurry.cancel(),
+            () = insisted => self.control.hurry.cancel(),
         }
         self.supervisor.await?
     }

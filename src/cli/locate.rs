@@ -54,7 +54,7 @@ pub struct Archived {
 }
 
 impl Holder {
-    /// Unset when no engine has ever run on the folder. With `--connect`, the server's incidents
+    /// `None` when no engine has ever run on the folder. With `--connect`, the server's incidents
     /// stand in for production's, and there are no others.
     pub fn open(global: &Global, folder: &Path) -> anyhow::Result<Option<Self>> {
         if global.connection.is_given() && folder != global.data_folder()? {

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Global;
 use super::output::UsageError;
 use crate::io::http::{Address, Endpoint};
+use crate::knowledge::Knowledge;
 use crate::mcp_servers::{
     Alertmanager, Commands, Credentials, EvidenceServer, Kubernetes, Toolbox, serve_stdio,
 };
@@ -57,11 +58,16 @@ pub struct AlertmanagerArguments {
 
 pub fn run(global: &Global, server: Server) -> anyhow::Result<()> {
     match server {
-        Server::Evidence { max_bytes } => serve(EvidenceServer::new(
-            global.config()?.clone(),
-            &global.data_folder()?,
-            max_bytes as usize,
-        )?),
+        Server::Evidence { max_bytes } => {
+            let config = global.config()?;
+            let knowledge = Knowledge::new(
+                &config.knowledge,
+                &config.folder,
+                &global.data_folder()?,
+                config.redactor(),
+            );
+            serve(EvidenceServer::new(config.sources(), knowledge, max_bytes as usize)?)
+        }
         Server::Kubernetes { in_cluster: true, .. } => {
             serve(Kubernetes::new(Credentials::ServiceAccount))
         }
@@ -69,7 +75,11 @@ pub fn run(global: &Global, server: Server) -> anyhow::Result<()> {
             serve(Kubernetes::new(Credentials::Kubeconfig { context }))
         }
         Server::Commands { group } => {
-            serve(Commands::new(global.config()?, group.as_deref()).map_err(UsageError)?)
+            let config = global.config()?;
+            serve(
+                Commands::new(&config.commands, &config.folder, group.as_deref())
+                    .map_err(UsageError)?,
+            )
         }
         Server::Alertmanager(arguments) => serve(alertmanager(arguments)?),
     }

@@ -35,7 +35,7 @@ impl Storage {
         Ok(Self { folder: folder.to_owned(), database })
     }
 
-    /// Unset when no engine has ever run on it.
+    /// `None` when no engine has ever run on it.
     pub fn read(&self) -> Result<Option<Journal>> {
         match &self.database {
             Some(database) => Ok(Journal::read_shared(database)?),

@@ -10,9 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::reading::time_or_age;
 use super::{Global, output};
 use crate::evidence::Window;
-use crate::evidence::metrics::{CsvOptions, parse_time};
+use crate::evidence::metrics::CsvOptions;
 use crate::evidence::traces::{
     self, Cleaner, Focus, Overview, ReadError, Span, SpanRow, Trace, TraceId, TraceSummary,
     TraceView,
@@ -45,9 +46,9 @@ pub struct TracesArguments {
     /// Keep the traces that reach this service, and judge them from there down
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
-    /// When the trouble began; earlier traces are the baseline
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    at: Option<Timestamp>,
+    /// When the trouble began, as a time or an age such as 15m; earlier traces are the baseline
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
     /// List every trace instead, slowest first
     #[arg(long)]
     list: bool,
@@ -66,10 +67,12 @@ struct TracesReport<'a> {
 pub fn run(global: &Global, arguments: &TracesArguments) -> anyhow::Result<()> {
     let config = global.config()?;
     let (settings, redactor) = (&config.evidence.traces(), &config.redactor());
+    let onset = |text| time_or_age("--at", text, &CsvOptions::default(), Timestamp::now());
+    let at = arguments.at.as_deref().map(onset).transpose()?;
     // The process ends here, and freeing millions of spans one by one would only delay that.
     let spans = read_spans(&arguments.paths, redactor)?.leak();
     let traces = Trace::all(spans).leak();
-    let focus = arguments.focus(traces, global.json)?;
+    let focus = arguments.focus(traces, at, global.json)?;
     let summary = TraceSummary::from_traces(traces, &focus, settings, redactor);
     if global.json {
         Ok(print_json(&summary, &focus.select(traces), redactor)?)
@@ -83,7 +86,7 @@ pub fn run(global: &Global, arguments: &TracesArguments) -> anyhow::Result<()> {
 }
 
 impl TracesArguments {
-    fn focus(&self, traces: &[Trace], json: bool) -> anyhow::Result<Focus> {
+    fn focus(&self, traces: &[Trace], at: Option<Timestamp>, json: bool) -> anyhow::Result<Focus> {
         if let Some(service) = &self.service
             && !traces.iter().any(|trace| trace.reaches(service))
         {
@@ -91,25 +94,16 @@ impl TracesArguments {
                 "no trace reaches {service}; `guardian service {service} PATH` names the nearest"
             );
         }
-        let usual_rows = if json || self.trace.is_some() { 20_000 } else { 60 };
+        let default_rows = if json || self.trace.is_some() { 20_000 } else { 60 };
         Ok(Focus {
             service: self.service.clone(),
-            window: self.at.map(|onset| Window {
-                start: Timestamp::MIN,
-                onset,
-                end: Timestamp::MAX,
-            }),
+            window: at.map(|onset| Window { start: Timestamp::MIN, onset, end: Timestamp::MAX }),
             trace_id: self.trace.as_deref().map(|id| find_trace(traces, id)).transpose()?,
             error_code: self.error.clone(),
             slower_than_ms: self.slow.map(|slow| slow.as_millis_f64()),
-            most_rows: self.rows.unwrap_or(usual_rows) as usize,
+            max_rows: self.rows.unwrap_or(default_rows) as usize,
         })
     }
-}
-
-fn time(text: &str) -> Result<Timestamp, &'static str> {
-    parse_time(text, &CsvOptions::default())
-        .ok_or("give a time like 2026-03-01T12:00:00Z or Unix seconds")
 }
 
 fn find_trace(traces: &[Trace], wanted: &str) -> anyhow::Result<TraceId> {

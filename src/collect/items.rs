@@ -105,7 +105,7 @@ impl EvidenceBuilder {
         figures
     }
 
-    /// Unset when the spans have no requests of the service.
+    /// `None` when the spans have no requests of the service.
     pub fn metrics_from_spans(
         &self,
         derived: &[Series],

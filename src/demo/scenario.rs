@@ -35,7 +35,7 @@ pub enum Scenario {
 
 /// What a planner should conclude.
 pub struct ExpectedPlan {
-    /// Unset when no service is at fault.
+    /// `None` when no service is at fault.
     pub service: Option<&'static str>,
     /// The tools that end the incident for good. Empty when the right plan is to do nothing.
     pub fixes: &'static [&'static str],

@@ -27,10 +27,10 @@ pub async fn run(world: Arc<World>, alerts: watch::Sender<Vec<Episode>>) {
     loop {
         let customers = CUSTOMERS.repeat(if world.state().is_surging { 2 } else { 1 });
         let gap = TICK / customers.len() as u32;
-        for ((place, endpoint), number) in (0..).zip(customers).zip(&mut numbers) {
+        for ((index, endpoint), number) in (0..).zip(customers).zip(&mut numbers) {
             let world = world.clone();
             tokio::spawn(async move {
-                sleep(gap * place).await;
+                sleep(gap * index).await;
                 world.send(endpoint, number, None).await
             });
         }

@@ -20,7 +20,7 @@ pub struct FolderLock {
 }
 
 impl FolderLock {
-    /// Unset when another process holds the folder.
+    /// `None` when another process holds the folder.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let lock = private().append(true).open(path.join(LOCK))?;

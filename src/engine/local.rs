@@ -24,7 +24,7 @@ use crate::workflow::{Command, Inspection, Refusal};
 pub struct User {
     pub name: SafeText,
     pub may_decide: bool,
-    /// The hash of their token. Unset for the data folder's owner.
+    /// The hash of their token. `None` for the data folder's owner.
     pub token: Option<String>,
 }
 

@@ -1,4 +1,9 @@
 //! The driver around the pure core: one writer decides and stores, and workers do what is due.
+//!
+//! A `Supervisor` starts an `Engine` from a `Launch`, and starts another after a reload or a
+//! takeover. The engine owns the writer and every adapter. Its `scheduler` hands what is due to
+//! `gathering`, `planning` or `acting`, which do the I/O and submit the result as a command. A
+//! `Local` is the engine with one `User`, and is what the screen and the routes call.
 
 mod acting;
 mod feed;

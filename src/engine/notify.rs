@@ -91,8 +91,8 @@ async fn deliver(engine: Arc<Engine>, chat: Endpoint, queue: watch::Sender<Vec<S
         let mut news: Vec<_> =
             newly_failed.iter().chain(waiting.difference(&told_waiting)).collect();
         // A storm's story must not push what needs a person out of the message.
-        let place = if story.len() + news.len() > MAX_LINES { news.len() } else { 0 };
-        news.splice(place..place, &story);
+        let index = if story.len() + news.len() > MAX_LINES { news.len() } else { 0 };
+        news.splice(index..index, &story);
         if !news.is_empty() {
             if let Err(error) = post(&chat, &message(&engine.config.environment, &news)).await {
                 tracing::warn!("the chat was not told, and will be tried again: {error:#}");

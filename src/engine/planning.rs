@@ -22,8 +22,8 @@ const MAX_EXCHANGE_SIDE_BYTES: usize = 120 * 1024;
 const STORE_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) async fn plan(engine: &Engine, id: IncidentId) -> Result<(), BackendError> {
-    let case = engine.case(id).await?;
-    let mut proposal = engine.planners.plan(&case, &IncidentDesk::new(engine, &case)).await;
+    let input = engine.input(id).await?;
+    let mut proposal = engine.planners.plan(&input, &IncidentHost::new(engine, &input)).await;
     let redactor = &engine.policy.redactor;
     redact(&mut proposal.text, redactor);
     proposal.steps.iter_mut().for_each(|step| redact(&mut step.rationale, redactor));
@@ -31,11 +31,11 @@ pub(super) async fn plan(engine: &Engine, id: IncidentId) -> Result<(), BackendE
     let inspections =
         proposal.steps.iter().map(|step| engine.inspect(&incident, step.call.clone()));
     let inspections = try_join_all(inspections).await?;
-    // Follow-up reads have added slots. For the others, the planner saw what the case held.
-    let slots = incident.evidence.iter().chain(case.evidence.iter().map(|(slot, _)| slot));
+    // Follow-up reads have added slots. For the others, the planner saw what its input held.
+    let slots = incident.evidence.iter().chain(input.evidence.iter().map(|(slot, _)| slot));
     let evidence = slots.filter_map(|slot| Some((slot.id, slot.seq?))).collect();
     let result =
-        PlanResult { incident: id, based_on: case.incident.seq, evidence, proposal, inspections };
+        PlanResult { incident: id, based_on: input.incident.seq, evidence, proposal, inspections };
     store_until_written(engine, Command::Plan(Box::new(result))).await
 }
 
@@ -44,12 +44,12 @@ pub(super) async fn answer(
     id: IncidentId,
     question: u64,
 ) -> Result<(), BackendError> {
-    let case = engine.case(id).await?;
-    let Some(asked) = case.incident.questions.iter().find(|asked| asked.seq == question) else {
+    let input = engine.input(id).await?;
+    let Some(asked) = input.incident.questions.iter().find(|asked| asked.seq == question) else {
         return Ok(());
     };
     let text =
-        engine.planners.answer(&case, &asked.asked.text, &IncidentDesk::new(engine, &case)).await;
+        engine.planners.answer(&input, &asked.asked.text, &IncidentHost::new(engine, &input)).await;
     store_until_written(engine, Command::Answer { incident: id, question, text }).await
 }
 
@@ -69,12 +69,12 @@ async fn store_until_written(engine: &Engine, command: Command) -> Result<(), Ba
 }
 
 pub(super) async fn preview(engine: &Engine, id: IncidentId) -> Result<SafeText, BackendError> {
-    let case = engine.case(id).await?;
-    Ok(engine.planners.preview(&case, &IncidentDesk::new(engine, &case)).await)
+    let input = engine.input(id).await?;
+    Ok(engine.planners.preview(&input, &IncidentHost::new(engine, &input)).await)
 }
 
 impl Engine {
-    async fn case(&self, id: IncidentId) -> Result<PlanInput, BackendError> {
+    async fn input(&self, id: IncidentId) -> Result<PlanInput, BackendError> {
         let definitions = self.servers.tools().await;
         let incident = self.incident(id).await?;
         let mut evidence = Vec::new();
@@ -95,21 +95,21 @@ impl Engine {
     }
 }
 
-struct IncidentDesk<'a> {
+struct IncidentHost<'a> {
     engine: &'a Engine,
     id: IncidentId,
     tools: EvidenceTools<'a>,
 }
 
-impl<'a> IncidentDesk<'a> {
-    fn new(engine: &'a Engine, case: &PlanInput) -> Self {
+impl<'a> IncidentHost<'a> {
+    fn new(engine: &'a Engine, input: &PlanInput) -> Self {
         let tools = EvidenceTools {
             sources: &engine.sources,
             knowledge: engine.planners.knowledge(),
             redactor: &engine.policy.redactor,
-            incident: Some(request(&case.incident)),
+            incident: Some(request(&input.incident)),
         };
-        Self { engine, id: case.incident.id, tools }
+        Self { engine, id: input.incident.id, tools }
     }
 
     fn redacted(&self, text: &SafeText, bytes: usize) -> SafeText {
@@ -117,7 +117,7 @@ impl<'a> IncidentDesk<'a> {
     }
 }
 
-impl PlannerHost for IncidentDesk<'_> {
+impl PlannerHost for IncidentHost<'_> {
     fn progress(&self, text: SafeText) {
         _ = self.engine.progress.send((self.id, self.redacted(&text, 16 * 1024)));
     }

@@ -96,23 +96,23 @@ impl Scheduler {
         due.work.sort_by_cached_key(|(work, rest)| {
             urgency(rest.duration(), self.ended.get(work).map(|(at, _)| now - *at))
         });
-        let mut places = HashMap::new();
+        let mut slots = HashMap::new();
         let mut still_due = HashMap::new();
         for (work, rest) in due.work {
             let last = self.ended.get(&work).copied();
             still_due.extend(last.map(|last| (work, last)));
-            let ready = last.map_or(now, |(at, least)| at + rest.duration().max(least));
-            let places = places.entry(discriminant(&work)).or_insert_with(|| {
+            let ready = last.map_or(now, |(at, min)| at + rest.duration().max(min));
+            let slots = slots.entry(discriminant(&work)).or_insert_with(|| {
                 let is_alike = |other: &&Work| discriminant(*other) == discriminant(&work);
                 capacity(work, engine)
                     .saturating_sub(self.running.values().filter(is_alike).count())
             });
             if ready > now {
                 wake = wake.min(ready);
-            } else if *places == 0 {
+            } else if *slots == 0 {
                 wake = wake.min(now + WHILE_FULL);
             } else if !self.running.values().any(|other| *other == work) {
-                *places -= 1;
+                *slots -= 1;
                 self.running.insert(self.tasks.spawn(perform(engine.clone(), work)).id(), work);
             }
         }

@@ -25,7 +25,7 @@ impl Supervised {
         Self { role, user: User::owner() }
     }
 
-    /// Waits for an engine other than `ended`. Unset once there will be no more.
+    /// Waits for an engine other than `ended`. `None` once there will be no more.
     async fn next(mut self, ended: Option<&Arc<Engine>>) -> Option<Local> {
         let is_next = |role: &ServerRole| matches!(role, ServerRole::Active(engine) if ended.is_none_or(|ended| !Arc::ptr_eq(ended, engine)));
         let ServerRole::Active(engine) = self.role.wait_for(is_next).await.ok()?.clone() else {

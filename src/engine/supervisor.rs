@@ -40,7 +40,7 @@ pub struct SupervisorControl {
 
 pub struct Supervisor {
     launch: Launch,
-    /// Unset for SQLite, which the data folder's lock guards.
+    /// `None` for SQLite, which the data folder's lock guards.
     shared: Option<(Database, Lease)>,
     running: Option<(Arc<Engine>, Option<Epoch>)>,
     next_config: Option<Config>,
@@ -61,17 +61,17 @@ impl Supervisor {
     }
 
     /// Ends when told to or when the engine fails, and then gives the lease up.
-    pub async fn run(mut self, orders: SupervisorControl) -> anyhow::Result<()> {
-        let watched = self.watch(&orders).await;
+    pub async fn run(mut self, control: SupervisorControl) -> anyhow::Result<()> {
+        let watched = self.watch(&control).await;
         if let Some((engine, _)) = self.running.take() {
-            engine.stop(orders.hurry.cancelled()).await;
+            engine.stop(control.hurry.cancelled()).await;
         }
         tokio::task::spawn_blocking(move || drop(self)).await?;
         watched
     }
 
-    async fn watch(&mut self, orders: &SupervisorControl) -> anyhow::Result<()> {
-        let mut reloads = orders.reload.subscribe();
+    async fn watch(&mut self, control: &SupervisorControl) -> anyhow::Result<()> {
+        let mut reloads = control.reload.subscribe();
         reloads.mark_changed();
         let mut standing = self.shared.as_ref().map(|(_, lease)| lease.standing());
         loop {
@@ -79,7 +79,7 @@ impl Supervisor {
             let engine = self.running.as_ref().map(|(engine, _)| engine);
             tokio::select! {
                 biased;
-                () = orders.stop.cancelled() => return Ok(()),
+                () = control.stop.cancelled() => return Ok(()),
                 () = if_any(engine.map(|engine| engine.writer.closed())) => {
                     anyhow::bail!("the engine has failed");
                 }

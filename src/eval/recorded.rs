@@ -5,7 +5,7 @@ use crate::incident::{Action, Attachment, Event, Incident, Record};
 use crate::report::History;
 
 impl Trial {
-    /// Unset when the incident never had a plan, or was erased. Its evidence is still to attach.
+    /// `None` when the incident never had a plan, or was erased. Its evidence is still to attach.
     pub fn recorded(records: Vec<Record>) -> Option<Self> {
         let first_plan = records.iter().find_map(|record| match &record.event {
             Event::PlanProposed { plan } => Some(plan),

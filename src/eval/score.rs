@@ -12,7 +12,7 @@ use crate::text::human::{count, counted, millis, percent};
 use crate::text::table::Table;
 use crate::text::{Redactor, SafeText};
 
-/// Each list holds the answers that count as right. Empty means "none", and unset "not known".
+/// Each list holds the answers that count as right. Empty means "none", and `None` "not known".
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Label {
     pub services: Option<Vec<SafeText>>,
@@ -103,7 +103,7 @@ impl Label {
 }
 
 impl Score {
-    /// Unset when the incident has no plan.
+    /// `None` when the incident has no plan.
     pub(super) fn new(
         case: SafeText,
         expected: Label,

@@ -20,11 +20,11 @@ pub struct Validator(Box<Validate>);
 
 type Validate = dyn Fn(&Value) -> Result<(), Violation> + Send + Sync;
 
-/// Shown as `place: reason`.
+/// Shown as `argument: reason`.
 #[derive(Debug)]
 pub struct Violation {
     /// A JSON pointer. Empty for the value as a whole.
-    place: String,
+    pointer: String,
     pub reason: String,
 }
 
@@ -40,7 +40,7 @@ impl Validator {
         let validator = options.build(schema).map_err(|error| error.to_string())?;
         Ok(Self(Box::new(move |value| {
             validator.validate(value).map_err(|error| Violation {
-                place: error.instance_path().to_string(),
+                pointer: error.instance_path().to_string(),
                 reason: error.to_string(),
             })
         })))
@@ -59,7 +59,7 @@ impl fmt::Debug for Validator {
 
 impl fmt::Display for Violation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.place.strip_prefix('/') {
+        match self.pointer.strip_prefix('/') {
             Some(name) => write!(formatter, "{name}: {}", self.reason),
             None => formatter.write_str(&self.reason),
         }

@@ -19,8 +19,10 @@ use crate::Arguments;
 /// With these, a database could find a statement where the parser saw a comment or a string.
 const AMBIGUOUS: [(&str, &str); 4] =
     [(";", "a second statement"), ("--", "a comment"), ("/*", "a comment"), ("\\", "a backslash")];
-/// Keeps the syntax tree shallow enough to walk.
 const MAX_BYTES: usize = 8 * 1024;
+/// Two bytes, such as `[]` after a type, can add a level to the syntax tree, and the parser limits
+/// only some kinds of nesting. Printing and dropping the tree recurse, so they get a stack of their own.
+const STACK_BYTES: usize = MAX_BYTES / 2 * 32 * 1024;
 
 /// Any other function may write, as `nextval` and `pg_terminate_backend` do.
 const HARMLESS_FUNCTIONS: &str = "abs age array array_agg array_length avg bool_and bool_or \
@@ -38,7 +40,7 @@ const HARMLESS_FUNCTIONS: &str = "abs age array array_agg array_length avg bool_
 #[serde(deny_unknown_fields)]
 pub struct SqlLimit {
     /// The argument that holds the statement.
-    #[serde(default = "usual_argument")]
+    #[serde(default = "default_argument")]
     pub argument: String,
     /// The kinds of statement that are allowed.
     forms: Vec<StatementForm>,
@@ -63,7 +65,7 @@ enum StatementForm {
     EndSession,
 }
 
-fn usual_argument() -> String {
+fn default_argument() -> String {
     "sql".into()
 }
 
@@ -131,11 +133,7 @@ pub fn check_pure_read(sql: &str) -> Result<(), String> {
     check(sql, &[StatementForm::Select], StatementScan::new(None, &[]))
 }
 
-fn check(
-    sql: &str,
-    forms: &[StatementForm],
-    mut inspection: StatementScan<'_>,
-) -> Result<(), String> {
+fn check(sql: &str, forms: &[StatementForm], inspection: StatementScan<'_>) -> Result<(), String> {
     let sql = sql.trim().trim_end_matches(';');
     if sql.len() > MAX_BYTES {
         return Err(format!("the statement takes {} bytes; the limit is {MAX_BYTES}", sql.len()));
@@ -143,6 +141,14 @@ fn check(
     if let Some((mark, what)) = AMBIGUOUS.iter().find(|(mark, _)| sql.contains(mark)) {
         return Err(format!("the statement holds {mark}, and {what} is not allowed"));
     }
+    stacker::grow(STACK_BYTES, || parse_and_scan(sql, forms, inspection))
+}
+
+fn parse_and_scan(
+    sql: &str,
+    forms: &[StatementForm],
+    mut inspection: StatementScan<'_>,
+) -> Result<(), String> {
     let statements = Parser::parse_sql(&PostgreSqlDialect {}, sql);
     let statements =
         statements.map_err(|error| format!("the statement cannot be read: {error}"))?;
@@ -199,7 +205,7 @@ fn adds_plain_column(operation: &AlterTableOperation) -> bool {
 
 /// Looks through a statement for what its outer form does not show.
 struct StatementScan<'a> {
-    /// Unset when any table will do.
+    /// `None` when any table will do.
     tables: Option<&'a [String]>,
     functions: &'a [String],
     statements: usize,
@@ -321,7 +327,17 @@ mod tests {
             ("", "must be SELECT"),
         ];
         judge(&cases, check_pure_read);
-        assert_eq!(check_pure_read(&format!("SELECT 1{}", "+1".repeat(4000))), Ok(()));
+    }
+
+    #[test]
+    fn the_deepest_statement_within_the_limit_is_judged() {
+        let deep =
+            |start: &str, level: &str| format!("{start}{}", level.repeat(8000 / level.len()));
+        for level in ["+1", "::int", " UNION SELECT 1"] {
+            assert_eq!(check_pure_read(&deep("SELECT 1", level)), Ok(()), "{level}");
+        }
+        let refusal = check_pure_read(&deep("ALTER TABLE t ADD c int", "[]")).unwrap_err();
+        assert_eq!(refusal, "the statement must be SELECT");
     }
 
     #[test]

@@ -153,9 +153,10 @@ impl Remote {
 
     /// Follows for as long as anyone listens, resuming from the last cursor after each break.
     async fn keep_following(self, updates: mpsc::Sender<Update>) {
-        let mut place = FollowerPosition { cursor: None, heard_at: Timestamp::now() };
-        while let Err(error) = self.follow_once(&updates, &mut place).await {
-            let stale = Update::Stale { since: place.heard_at, reason: error.to_string().into() };
+        let mut position = FollowerPosition { cursor: None, heard_at: Timestamp::now() };
+        while let Err(error) = self.follow_once(&updates, &mut position).await {
+            let stale =
+                Update::Stale { since: position.heard_at, reason: error.to_string().into() };
             if updates.send(stale).await.is_err() {
                 return;
             }
@@ -167,12 +168,13 @@ impl Remote {
     async fn follow_once(
         &self,
         updates: &mpsc::Sender<Update>,
-        place: &mut FollowerPosition,
+        position: &mut FollowerPosition,
     ) -> Result<(), BackendError> {
         let active = servers::active(&self.client, &self.urls).await;
         let url = active.map_err(|none| BackendError::unavailable(none.why))?;
         let silent = || BackendError::unavailable(format_args!("{url} has gone silent"));
-        let request = self.request(Method::GET, url, "stream").query(&[("cursor", place.cursor)]);
+        let request =
+            self.request(Method::GET, url, "stream").query(&[("cursor", position.cursor)]);
         let response = timeout(HEARTBEAT * 3, send(url, request)).await.map_err(|_| silent())??;
         // Silence is timed by the chunk, since a large update on a slow link takes long to arrive.
         let chunks = futures::stream::try_unfold(response, |mut response| async {
@@ -184,11 +186,11 @@ impl Remote {
         let codec = LinesCodec::new_with_max_length(MAX_UPDATE_BYTES);
         let mut lines = FramedRead::new(StreamReader::new(chunks.boxed()), codec);
         while let Ok(Some(line)) = lines.try_next().await {
-            place.heard_at = Timestamp::now();
+            position.heard_at = Timestamp::now();
             let Some(data) = line.strip_prefix("data:") else { continue };
             let update = decode(data.as_bytes())?;
             if let Update::Records { cursor, .. } = update {
-                place.cursor = Some(cursor);
+                position.cursor = Some(cursor);
             }
             if updates.send(update).await.is_err() {
                 return Ok(());
@@ -214,7 +216,7 @@ async fn send(url: &ServerUrl, request: RequestBuilder) -> Result<Response, Back
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, BackendError> {
-    serde_json::from_str(&String::from_utf8_lossy(body)).map_err(|error| {
+    serde_json::from_slice(body).map_err(|error| {
         BackendError::unavailable(format_args!(
             "the answer cannot be read ({error}); is the server guardian, and no newer?"
         ))

@@ -21,7 +21,7 @@ use crate::config::ListenerSettings;
 const MAX_TURNED_AWAY: usize = 64;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 
-/// Since when a connection has waited for a request. Unset while one is being answered.
+/// Since when a connection has waited for a request. `None` while one is being answered.
 type IdleSince = Arc<Mutex<Option<Instant>>>;
 
 /// Serves until the future is dropped, which also closes every connection. When every place is taken,

@@ -27,7 +27,7 @@ use crate::text::SafeText;
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(3);
 /// The bytes of the bodies that are being read, or wait to be decoded.
-static ROOM: Semaphore = Semaphore::const_new(2 * MAX_BODY_BYTES);
+static BODY_BUDGET: Semaphore = Semaphore::const_new(2 * MAX_BODY_BYTES);
 /// A core is left for the screen and the alerts.
 static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new(
@@ -130,8 +130,9 @@ async fn take(
         .parse()
         .unwrap_or(MAX_BODY_BYTES / 4)
         .min(MAX_BODY_BYTES);
-    let _room =
-        tokio::time::timeout(MAX_WAIT, ROOM.acquire_many(length as u32)).await.map_err(busy)?;
+    let _room = tokio::time::timeout(MAX_WAIT, BODY_BUDGET.acquire_many(length as u32))
+        .await
+        .map_err(busy)?;
     let body = service.read_body(body, MAX_BODY_BYTES).await?;
     let turn = tokio::time::timeout(MAX_WAIT, DECODERS.acquire()).await.map_err(busy)?;
     let decode = move || {

@@ -18,7 +18,7 @@ use crate::workflow::Command;
 const MAX_BODY_BYTES: usize = 4 << 20;
 
 /// Bounds the memory that bodies take. Senders with the token have places that others cannot fill.
-static PLACES: [Semaphore; 2] = [Semaphore::const_new(16), Semaphore::const_new(128)];
+static BODY_PERMITS: [Semaphore; 2] = [Semaphore::const_new(16), Semaphore::const_new(128)];
 
 pub async fn receive(
     service: ApiState,
@@ -36,7 +36,7 @@ async fn store(service: &ApiContext, headers: &HeaderMap, body: Body) -> Result<
     let engine = service.engine(false).await?;
     let has_token = service.may_ingest(&engine, headers).await?;
     let busy = |_| BackendError::unavailable("too many alerts are arriving at once; send again");
-    let _place = PLACES[usize::from(has_token)].try_acquire().map_err(busy)?;
+    let _permit = BODY_PERMITS[usize::from(has_token)].try_acquire().map_err(busy)?;
     let body = service.read_body(body, MAX_BODY_BYTES).await?;
     let received = engine.intake.receive(headers, &body, has_token, Timestamp::now()).await;
     let Received { reports, skipped } = received.map_err(|rejection| match rejection {

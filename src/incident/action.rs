@@ -180,7 +180,7 @@ pub struct Action {
     /// Why it is blocked, rejected or voided, or why its approval lapsed.
     pub state_reason: Option<SafeText>,
     pub rejected_by: Option<SafeText>,
-    /// Unset when blocked.
+    /// `None` when blocked.
     pub allowance: Option<Allowance>,
     /// Set once it has been pending.
     pub terms: Option<Terms>,

@@ -70,7 +70,7 @@ pub struct EvidenceSlot {
     pub kind: EvidenceKind,
     pub source: SafeText,
     pub subject: SafeText,
-    /// Unset while the source has never answered. After a failure, the last good answer.
+    /// `None` while the source has never answered. After a failure, the last good answer.
     pub seq: Option<u64>,
     /// When that answer, or else the failure, came.
     pub at: Timestamp,

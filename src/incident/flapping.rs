@@ -25,7 +25,7 @@ impl TrackedAlert {
 }
 
 impl Incident {
-    /// Until when one of its alerts that fires again reopens it. Unset unless it ended by itself:
+    /// Until when one of its alerts that fires again reopens it. `None` unless it ended by itself:
     /// once a person has decided or written something, its ending is part of the record.
     pub fn may_flap_until(&self) -> Option<Timestamp> {
         let ended_by_itself = (self.status, self.opening)
@@ -42,7 +42,7 @@ impl Incident {
         ended_by_itself.then(|| quiet_since + FLAP_WINDOW)
     }
 
-    /// When its last alert resolved. Unset while any fires.
+    /// When its last alert resolved. `None` while any fires.
     pub fn quiet_since(&self) -> Option<Timestamp> {
         let alerts = (self.firing == 0).then(|| self.alerts.values())?;
         alerts.filter_map(|tracked| tracked.resolved_at).max()

@@ -2,6 +2,10 @@
 //!
 //! Free text sits in members named `content`, at any depth. The journal stores those apart so that
 //! they can be erased, after which they read as their type's default.
+//!
+//! A `Record` is an `Event` with its incident, number, time and actor. Records fold into an
+//! `Incident`, which holds its alerts, evidence slots, plans and actions. The `Board` holds every
+//! incident in play. An `Intent` is what a person asks for, which `workflow` turns into events.
 
 mod action;
 mod alert;

@@ -45,7 +45,7 @@ pub struct Plan {
 pub enum Planner {
     /// `model` is the one that answered, which may differ from the one that was asked for.
     Model { provider: SafeText, model: SafeText },
-    /// `runbook` is unset when none matched.
+    /// `runbook` is `None` when none matched.
     Runbook { runbook: Option<SafeText> },
 }
 
@@ -61,7 +61,7 @@ pub struct PlanText {
     pub precedents: Vec<SafeText>,
     /// Every way in which planning fell short, such as a model that failed.
     pub notices: Vec<SafeText>,
-    /// Unset when the plan needed none.
+    /// `None` when the plan needed none.
     pub second_opinion: Option<SecondOpinion>,
     /// The one that triggered the runbook, or else the likeliest at the time.
     #[serde(skip_serializing_if = "Option::is_none")]

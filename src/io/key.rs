@@ -48,7 +48,7 @@ impl KeyLocations {
         self.find_in_keyring().unwrap_or(Ok(None))
     }
 
-    /// Blocks. Unset when no keyring answers.
+    /// Blocks. `None` when no keyring answers.
     pub fn find_in_keyring(&self) -> Option<Result<Option<FoundKey>, String>> {
         match self.keyring().and_then(|entry| entry.get_password()) {
             Ok(stored) => Some(found_in(&stored, "the keyring")),

@@ -12,7 +12,7 @@ pub struct Parted {
     pub kind: String,
     /// The event's JSON, with null for every member named `content`.
     pub payload: String,
-    /// A JSON list of those members, in the order that `put_back` expects. Unset without any.
+    /// A JSON list of those members, in the order that `put_back` expects. `None` without any.
     pub content: Option<String>,
 }
 

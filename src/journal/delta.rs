@@ -34,7 +34,7 @@ impl Versions {
     }
 }
 
-/// Unset where the delta would save nothing.
+/// `None` where the delta would save nothing.
 pub fn encode(base: u64, base_body: &str, body: &str) -> Option<String> {
     let compressor = zstd::bulk::Compressor::with_dictionary(LEVEL, base_body.as_bytes());
     let difference = compressor.ok()?.compress(body.as_bytes()).ok()?;

@@ -1,5 +1,9 @@
 //! The append-only record of everything that happened, with a hash chain for each incident.
 //! Rows are never rewritten. Erasing deletes their blobs, and the chain still verifies.
+//!
+//! `Journal` turns each record into a `Row`, with its erasable content and its attachment in a `Blob`
+//! each, and turns rows back through `upcast`. A `JournalStore`, SQLite or PostgreSQL, commits a
+//! `Batch` of rows and knows nothing of what they mean.
 
 mod chain;
 mod content;
@@ -55,7 +59,7 @@ impl Default for JournalSettings {
 }
 
 impl JournalSettings {
-    /// Unset for SQLite. Relative paths start at `folder`.
+    /// `None` for SQLite. Relative paths start at `folder`.
     pub fn database(&self, folder: &Path) -> std::result::Result<Option<Database>, String> {
         let Some(url) = &self.url else { return Ok(None) };
         if self.lease < Period::seconds(1) {
@@ -96,7 +100,7 @@ impl Journal {
         Ok(Self::on(sqlite::Sqlite::open(folder)?))
     }
 
-    /// Opens it for reading only. Unset when the folder has no journal.
+    /// Opens it for reading only. `None` when the folder has no journal.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         Ok(sqlite::Sqlite::read(folder)?.map(Self::on))
     }
@@ -106,7 +110,7 @@ impl Journal {
         Self::on(postgres::Postgres::open(database, epoch))
     }
 
-    /// Opens it for reading only. Unset when the database has no journal.
+    /// Opens it for reading only. `None` when the database has no journal.
     pub fn read_shared(database: &Database) -> Result<Option<Self>> {
         Ok(postgres::Postgres::read(database)?.map(Self::on))
     }
@@ -202,7 +206,7 @@ impl Journal {
         Ok((records, rows.last().map_or(cursor, |row| row.cursor)))
     }
 
-    /// What a command under this key has caused. Unset when that was another command.
+    /// What a command under this key has caused. `None` when that was another command.
     pub fn records_of_command(&mut self, id: &CommandId) -> Result<Option<Vec<Record>>> {
         let rows = self.store.rows(RowSelection::Command(&id.key))?;
         let is_same = rows.iter().all(|row| row.request().is_none_or(|sent| sent == id.request));

@@ -45,7 +45,7 @@ pub struct IndexRow {
     pub stream: IncidentId,
     pub head: Head,
     pub in_play_until: Option<Timestamp>,
-    /// The JSON of a `Summary`. Unset for the engine's own stream.
+    /// The JSON of a `Summary`. `None` for the engine's own stream.
     pub summary: Option<String>,
 }
 

@@ -1,4 +1,9 @@
 //! What the team already knows: its runbooks and its closed incidents, indexed for search.
+//!
+//! `Knowledge` gets each `Runbook` from the `Library` and each closed incident as a `Precedent`, and
+//! keeps both in the `Index`, cut into `Passage`s. `search` ranks those, with the help of any
+//! `SearchServer`, and gives `FoundPassages`. The built-in `recipes` are runbooks that a finding
+//! triggers.
 
 mod fault;
 mod found;

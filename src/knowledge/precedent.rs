@@ -81,9 +81,9 @@ impl Symptoms {
     /// The same alert on the same service, with mostly the same errors.
     pub fn is_recurrence_of(&self, earlier: &Self) -> bool {
         let shared = self.errors.iter().filter(|error| earlier.errors.contains(error)).count();
-        let most = self.errors.len().max(earlier.errors.len());
+        let max = self.errors.len().max(earlier.errors.len());
         (&self.service, &self.alert) == (&earlier.service, &earlier.alert)
-            && (shared * 2 > most || (most == 0 && !self.alert.is_empty()))
+            && (shared * 2 > max || (max == 0 && !self.alert.is_empty()))
     }
 }
 
@@ -98,7 +98,7 @@ pub(super) fn is_symptom(pattern: &LogPattern) -> bool {
 }
 
 impl Precedent {
-    /// Unset for an incident that is open, merged or erased.
+    /// `None` for an incident that is open, merged or erased.
     pub fn passage(incident: &Incident, evidence: &[Evidence]) -> Option<Passage> {
         let is_kept = !incident.is_open() && incident.merged_into.is_none() && !incident.erased;
         let precedent = Self {

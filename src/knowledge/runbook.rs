@@ -17,7 +17,7 @@ const PLAIN_NAMES: [&str; 5] = ["service", "incident", "title", "environment", "
 #[derive(Clone, Debug)]
 pub struct Runbook {
     pub name: SafeText,
-    /// Unset for prose that is only searched.
+    /// `None` for prose that is only searched.
     pub recipe: Option<Recipe>,
     pub prose: String,
 }

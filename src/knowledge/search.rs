@@ -52,8 +52,8 @@ impl Knowledge {
         if let Some(asker) = asker {
             // However many alike incidents ended by themselves, these two are what helps.
             let runbook = passages.iter().position(|passage| passage.precedent.is_none());
-            if let Some(place) = runbook.filter(|place| *place > 1) {
-                passages[1..=place].rotate_right(1);
+            if let Some(index) = runbook.filter(|index| *index > 1) {
+                passages[1..=index].rotate_right(1);
             }
             passages.splice(..0, self.last_fixed(asker).await);
         }
@@ -120,8 +120,8 @@ impl Knowledge {
     ) -> Result<Vec<(PassageId, f32)>> {
         let Some(embedder) = &self.0.embedder else { return Ok(Vec::new()) };
         let vector = embedder.embed(&[query.to_owned()]).await?.pop().context("no vector came")?;
-        let patience = embedder.settings.timeout.duration();
-        match tokio::time::timeout(patience, self.embed_pending()).await {
+        let timeout = embedder.settings.timeout.duration();
+        match tokio::time::timeout(timeout, self.embed_pending()).await {
             Ok(embedded) => embedded?,
             Err(_) => notices
                 .push("some knowledge is not embedded yet, and was searched by words alone".into()),
@@ -185,7 +185,7 @@ fn fuse<T: Copy + Ord>(rankings: [Vec<T>; 2]) -> Vec<T> {
 /// The reranker gets a vote and not the last word, since few were trained on logs.
 fn reordered(passages: &[Passage], reranked: Vec<usize>) -> Vec<Passage> {
     let order = fuse([reranked, (0..passages.len()).collect()]);
-    order.into_iter().filter_map(|place| passages.get(place).cloned()).collect()
+    order.into_iter().filter_map(|index| passages.get(index).cloned()).collect()
 }
 
 #[cfg(test)]

@@ -1,13 +1,10 @@
 //! The evidence tools for other assistants. It holds no MCP client and no journal, so it cannot act.
 
-use std::path::Path;
-
 use rmcp::model::Tool;
 use serde_json::Value;
 
 use super::{Invocation, ToolError, Toolbox};
-use crate::collect::Sources;
-use crate::config::Config;
+use crate::collect::{SourceSettings, Sources};
 use crate::health::Health;
 use crate::knowledge::Knowledge;
 use crate::mcp_client::Reader;
@@ -22,26 +19,15 @@ pub struct EvidenceServer {
 }
 
 impl EvidenceServer {
-    /// The data folder holds the index of past incidents.
-    pub fn new(mut config: Config, data_folder: &Path, max_bytes: usize) -> anyhow::Result<Self> {
-        config.reads.clear();
-        let redactor = config.redactor();
-
-        Ok(Self {
-            sources: Sources::new(
-                &config.sources(),
-                Reader::default(),
-                Health::new(redactor.clone()),
-            )?,
-            knowledge: Knowledge::new(
-                &config.knowledge,
-                &config.folder,
-                data_folder,
-                redactor.clone(),
-            ),
-            redactor,
-            max_bytes,
-        })
+    pub fn new(
+        mut settings: SourceSettings,
+        knowledge: Knowledge,
+        max_bytes: usize,
+    ) -> anyhow::Result<Self> {
+        settings.reads.clear();
+        let redactor = settings.context.redactor.clone();
+        let sources = Sources::new(&settings, Reader::default(), Health::new(redactor.clone()))?;
+        Ok(Self { sources, knowledge, redactor, max_bytes })
     }
 }
 

@@ -31,9 +31,9 @@ pub struct CitationChecker {
 }
 
 impl CitationChecker {
-    pub fn add_brief(&mut self, brief: &PromptContext) {
-        brief.evidence.iter().for_each(|block| self.add(block.id, &block.text));
-        brief.facts().for_each(|text| self.add_context(text));
+    pub fn add_prompt_context(&mut self, context: &PromptContext) {
+        context.evidence.iter().for_each(|block| self.add(block.id, &block.text));
+        context.facts().for_each(|text| self.add_context(text));
     }
 
     pub fn add(&mut self, id: EvidenceId, text: &str) {

@@ -10,7 +10,7 @@ use crate::io::key::FoundKey;
 
 /// Of a request without its rounds, whatever the size of the evidence or the context.
 const MAX_FIRST_REQUEST_BYTES: usize = 32_000;
-const MIN_BRIEF_BYTES: usize = 900;
+const MIN_CONTEXT_BYTES: usize = 900;
 const MIN_REPLY_TOKENS: usize = 256;
 
 pub struct Conversation<'a> {
@@ -46,12 +46,12 @@ impl<'a> Conversation<'a> {
         self.model.settings.output_tokens().min(allowance / 3).min(self.context_tokens / 2)
     }
 
-    /// Adds the case and the rounds to a request, within its `allowance` of tokens.
+    /// Adds the input and the rounds to a request, within its `allowance` of tokens.
     pub fn complete(
         &mut self,
         mut request: ModelRequest,
         allowance: usize,
-        case: &PlanInput,
+        input: &PlanInput,
         planners: &Planners,
     ) -> Result<ModelRequest, ModelFailure> {
         let too_small = || {
@@ -76,17 +76,17 @@ impl<'a> Conversation<'a> {
             request.rounds.remove(0);
         }
         let tokens = limit.saturating_sub(self.model.input_tokens(&request));
-        let most_bytes = MAX_FIRST_REQUEST_BYTES.saturating_sub(frame_bytes);
+        let max_bytes = MAX_FIRST_REQUEST_BYTES.saturating_sub(frame_bytes);
         // JSON's escapes take the rest.
-        let mut bytes = (most_bytes * 9 / 10).min(tokens * 3);
-        while bytes >= MIN_BRIEF_BYTES {
-            let brief = PromptContext::of(case, bytes);
-            request.prompt = self.render(&brief, planners)?;
+        let mut bytes = (max_bytes * 9 / 10).min(tokens * 3);
+        while bytes >= MIN_CONTEXT_BYTES {
+            let context = PromptContext::of(input, bytes);
+            request.prompt = self.render(&context, planners)?;
             let sent_bytes = Value::from(request.prompt.as_str()).to_string().len();
             let sent_tokens = super::provider::estimate_tokens(&request.prompt).max(1);
-            let percent = (most_bytes * 100 / sent_bytes).min(tokens * 100 / sent_tokens);
+            let percent = (max_bytes * 100 / sent_bytes).min(tokens * 100 / sent_tokens);
             if percent >= 100 {
-                self.citations.add_brief(&brief);
+                self.citations.add_prompt_context(&context);
                 self.topic.iter().for_each(|(_, text)| self.citations.add_context(text));
                 self.rounds.clone_from(&request.rounds);
                 self.prompt = Some(request.prompt.clone());
@@ -98,8 +98,8 @@ impl<'a> Conversation<'a> {
     }
 
     /// The last step before the model, so it redacts once more.
-    fn render(&self, brief: &PromptContext, planners: &Planners) -> Result<String, ModelFailure> {
-        let mut values = json!(brief);
+    fn render(&self, context: &PromptContext, planners: &Planners) -> Result<String, ModelFailure> {
+        let mut values = json!(context);
         if let Some((name, text)) = &self.topic {
             values[name] = text.as_str().into();
         }

@@ -23,10 +23,10 @@ fn is_weak(finding: &Finding) -> bool {
 }
 
 /// A weak finding would lead away from a cause, or from the service that the ranking blames.
-pub fn worth_acting_on(case: &PlanInput) -> impl Iterator<Item = &Finding> {
-    let suspect = case.suspect().map(|blamed| blamed.service);
-    let has_cause = case.findings().iter().any(|finding| !is_weak(finding));
-    case.findings().iter().filter(move |finding| {
+pub fn worth_acting_on(input: &PlanInput) -> impl Iterator<Item = &Finding> {
+    let suspect = input.suspect().map(|blamed| blamed.service);
+    let has_cause = input.findings().iter().any(|finding| !is_weak(finding));
+    input.findings().iter().filter(move |finding| {
         let is_elsewhere = suspect.as_ref().is_some_and(|service| *service != finding.service);
         !is_weak(finding) || !(has_cause || is_elsewhere)
     })
@@ -52,18 +52,18 @@ pub fn values(finding: &Finding) -> Map<String, Value> {
 }
 
 /// What `{findings.CHECK.NAME}` stands for: the findings about the same service.
-pub fn values_of_service(case: &PlanInput, finding: &Finding) -> Value {
-    let same = case.findings().iter().rev().filter(|other| other.service == finding.service);
+pub fn values_of_service(input: &PlanInput, finding: &Finding) -> Value {
+    let same = input.findings().iter().rev().filter(|other| other.service == finding.service);
     same.map(|other| (other.check.to_string(), Value::from(values(other)))).collect()
 }
 
 /// The finding's service and where it runs, as far as anything tells.
-pub fn service_of(case: &PlanInput, finding: &Finding) -> ServiceId {
+pub fn service_of(input: &PlanInput, finding: &Finding) -> ServiceId {
     let ServiceId { name, location } = ServiceId::parse(&finding.service);
-    let mut suspects = case.diagnosis().into_iter().flat_map(|(_, ranking)| &ranking.suspects);
+    let mut suspects = input.diagnosis().into_iter().flat_map(|(_, ranking)| &ranking.suspects);
     let ranked = suspects.find(|suspect| suspect.service == finding.service);
     let location = ranked.map_or(location.clone(), |suspect| location.or(&suspect.location));
-    ServiceId::new(name, &location.or(&case.incident.location))
+    ServiceId::new(name, &location.or(&input.incident.location))
 }
 
 /// What a remedy is applied to: the finding's values, or else the alert's service, and what follows
@@ -126,8 +126,8 @@ fn imply(values: &mut Map<String, Value>, name: &str, value: Option<Value>) {
 }
 
 /// The finding, and what else speaks against its service.
-pub fn claims(case: &PlanInput, finding: &Finding) -> Vec<Claim> {
-    let Some((id, diagnosis)) = case.diagnosis() else { return Vec::new() };
+pub fn claims(input: &PlanInput, finding: &Finding) -> Vec<Claim> {
+    let Some((id, diagnosis)) = input.diagnosis() else { return Vec::new() };
     let others = diagnosis.findings.iter().filter(|other| other.service == finding.service);
     let suspect = diagnosis.suspects.iter().find(|suspect| suspect.service == finding.service);
     let reasons = suspect.into_iter().flat_map(|suspect| &suspect.reasons);
@@ -142,8 +142,8 @@ pub fn claims(case: &PlanInput, finding: &Finding) -> Vec<Claim> {
 
 /// High for a cause that nothing contradicts. A weak finding, a mere coincidence and a ranking that
 /// blames another service each cost a level.
-pub fn confidence(case: &PlanInput, finding: &Finding) -> Confidence {
-    let is_disputed = case.suspect().is_some_and(|blamed| blamed.service != finding.service);
+pub fn confidence(input: &PlanInput, finding: &Finding) -> Confidence {
+    let is_disputed = input.suspect().is_some_and(|blamed| blamed.service != finding.service);
     let doubts = [is_weak(finding), CIRCUMSTANTIAL.contains(&&*finding.check), is_disputed];
     match doubts.into_iter().filter(|doubt| *doubt).count() {
         0 => Confidence::High,

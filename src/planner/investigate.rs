@@ -26,11 +26,11 @@ impl<'a> ModelSession<'a> {
     /// The plan of the first model that gives one.
     pub async fn plan(&mut self) -> Option<Proposal> {
         for model in &self.planners.models {
-            let Some(mut thread) = self.open(model, None).await else { continue };
-            match self.plan_with(&mut thread).await {
+            let Some(mut conversation) = self.open(model, None).await else { continue };
+            match self.plan_with(&mut conversation).await {
                 Ok(mut proposal) => {
                     if self.needs_review(&proposal.steps) {
-                        let opinion = self.review(&thread, &proposal).await;
+                        let opinion = self.review(&conversation, &proposal).await;
                         proposal.text.second_opinion = Some(opinion.unwrap_or_else(|failure| {
                             SecondOpinion::Unreviewed(failure.reason.into())
                         }));
@@ -48,10 +48,11 @@ impl<'a> ModelSession<'a> {
     /// The checked answer of the first model that gives one.
     pub async fn answer(&mut self, question: &str) -> Option<String> {
         for model in &self.planners.models {
-            let Some(mut thread) = self.open(model, Some(("question", question))).await else {
+            let Some(mut conversation) = self.open(model, Some(("question", question))).await
+            else {
                 continue;
             };
-            match self.answer_with(&mut thread).await {
+            match self.answer_with(&mut conversation).await {
                 Ok(answer) => return Some(answer),
                 Err(failure) => {
                     self.notices.push(format!("{} gave no answer: {failure}", model.name()))
@@ -63,9 +64,9 @@ impl<'a> ModelSession<'a> {
 
     /// What `plan` would send first.
     pub fn first_request(&self, model: &Model) -> Result<ModelRequest, ModelFailure> {
-        let mut thread = Conversation::new(model, None, None);
-        let ask = self.next_ask(&thread, InvestigationStage::FirstLook)?;
-        self.request(&mut thread, &ask)
+        let mut conversation = Conversation::new(model, None, None);
+        let ask = self.next_ask(&conversation, InvestigationStage::FirstLook)?;
+        self.request(&mut conversation, &ask)
     }
 
     async fn open(
@@ -74,7 +75,7 @@ impl<'a> ModelSession<'a> {
         topic: Option<(&'static str, &str)>,
     ) -> Option<Conversation<'a>> {
         self.file_reads();
-        let notice = match (model.resting(), model.key().await) {
+        let notice = match (model.backoff_cause(), model.key().await) {
             (None, Ok(key)) => return Some(Conversation::new(model, key, topic)),
             (Some(why), _) => format!("{} was passed over: {why}", model.name()),
             (_, Err(why)) => {
@@ -88,12 +89,12 @@ impl<'a> ModelSession<'a> {
 
     fn next_ask(
         &self,
-        thread: &Conversation,
+        conversation: &Conversation,
         stage: InvestigationStage,
     ) -> Result<Ask, ModelFailure> {
-        let together = thread.model.settings.tools_with_schema == Some(true);
+        let together = conversation.model.settings.tools_with_schema == Some(true);
         let may_read = matches!(stage, InvestigationStage::FirstLook | InvestigationStage::Reading);
-        let functions = if may_read { self.functions(thread) } else { Vec::new() };
+        let functions = if may_read { self.functions(conversation) } else { Vec::new() };
         let may_ask_for_more =
             stage == InvestigationStage::FirstLook && !together && !functions.is_empty();
         let functions = if may_ask_for_more { Vec::new() } else { functions };
@@ -116,62 +117,67 @@ impl<'a> ModelSession<'a> {
         Ok(Ask { purpose, share, system, functions, form })
     }
 
-    async fn plan_with(&mut self, thread: &mut Conversation<'_>) -> Result<Proposal, ModelFailure> {
+    async fn plan_with(
+        &mut self,
+        conversation: &mut Conversation<'_>,
+    ) -> Result<Proposal, ModelFailure> {
         let mut first_look = None;
-        let (mut draft, reply) = match (self.converse(thread, &mut first_look).await, first_look) {
-            (Ok(concluded), _) => concluded,
-            (Err(failure), Some(first_look)) => {
-                self.notices.push(format!(
-                    "The model wanted more evidence, but {failure}; this is its first look"
-                ));
-                first_look
-            }
-            (Err(failure), None) => return Err(failure),
-        };
-        thread.citations.check_plan(&mut draft.text, &draft.steps);
+        let (mut draft, reply) =
+            match (self.converse(conversation, &mut first_look).await, first_look) {
+                (Ok(concluded), _) => concluded,
+                (Err(failure), Some(first_look)) => {
+                    self.notices.push(format!(
+                        "The model wanted more evidence, but {failure}; this is its first look"
+                    ));
+                    first_look
+                }
+                (Err(failure), None) => return Err(failure),
+            };
+        conversation.citations.check_plan(&mut draft.text, &draft.steps);
         if draft.text.hypotheses.is_empty() && draft.text.look_at.is_empty() {
-            draft.text.look_at = runbook::leads(&self.case);
+            draft.text.look_at = runbook::leads(&self.input);
         }
-        let model = SafeText::from(reply.model.as_deref().unwrap_or(thread.model.name())).cut(100);
+        let model =
+            SafeText::from(reply.model.as_deref().unwrap_or(conversation.model.name())).cut(100);
         if let Some(time) = reply.retires {
             self.notices.push(format!("{model} retires at {time}; name another under [model]"));
         }
-        let planner = Planner::Model { provider: thread.model.provider().into(), model };
+        let planner = Planner::Model { provider: conversation.model.provider().into(), model };
         Ok(Proposal { planner, text: draft.text, steps: draft.steps })
     }
 
     /// Ends, since each pass uses up a round of reads or moves to a later stage.
     async fn converse(
         &mut self,
-        thread: &mut Conversation<'_>,
+        conversation: &mut Conversation<'_>,
         first_look: &mut Option<(PlanDraft, ModelReply)>,
     ) -> Result<(PlanDraft, ModelReply), ModelFailure> {
         let prompts = &self.planners.prompts;
         let mut stage = InvestigationStage::FirstLook;
         loop {
-            let ask = self.next_ask(thread, stage)?;
-            if stage == InvestigationStage::Reading && !self.can_read(thread, &ask) {
+            let ask = self.next_ask(conversation, stage)?;
+            if stage == InvestigationStage::Reading && !self.can_read(conversation, &ask) {
                 self.notices.push("The model's reads were stopped at their limit".into());
-                stage = conclude(thread, prompts.render("conclude.md", ())?);
+                stage = conclude(conversation, prompts.render("conclude.md", ())?);
                 continue;
             }
-            let reply = self.ask(thread, &ask).await?;
+            let reply = self.ask(conversation, &ask).await?;
             let may_read =
                 matches!(stage, InvestigationStage::FirstLook | InvestigationStage::Reading)
                     && self.budget.has_round();
             if !reply.calls.is_empty() && may_read {
-                self.serve(thread, reply).await;
+                self.serve(conversation, reply).await;
                 stage = InvestigationStage::Reading;
                 continue;
             }
             if let ReplyForm::Free = ask.form {
-                stage = conclude(thread, prompts.render("conclude.md", ())?);
+                stage = conclude(conversation, prompts.render("conclude.md", ())?);
                 continue;
             }
             let (turn, parsed) = turn_and_draft(&reply);
             let instruction = match (parsed, stage) {
                 (Ok(draft), InvestigationStage::FirstLook)
-                    if draft.needs_more && !self.functions(thread).is_empty() =>
+                    if draft.needs_more && !self.functions(conversation).is_empty() =>
                 {
                     (*first_look, stage) = (Some((draft, reply)), InvestigationStage::Reading);
                     prompts.render("read.md", ())?
@@ -179,28 +185,32 @@ impl<'a> ModelSession<'a> {
                 (Ok(draft), _) => return Ok((draft, reply)),
                 (Err(problem), InvestigationStage::Repairing) => {
                     let reason = format!("its reply was unusable twice: {problem}");
-                    self.report(thread.model, ComponentState::Down, &reason);
+                    self.report(conversation.model, ComponentState::Down, &reason);
                     return Err(ModelFailure::new(reason));
                 }
                 (Err(problem), _) => {
                     self.notices.push(format!(
                         "{} was asked to repair its reply: {problem}",
-                        thread.model.name()
+                        conversation.model.name()
                     ));
                     stage = InvestigationStage::Repairing;
                     prompts.render("repair.md", json!({ "problem": problem }))?
                 }
             };
-            thread.rounds.push(Turn { turn, results: Vec::new(), instruction: Some(instruction) });
+            conversation.rounds.push(Turn {
+                turn,
+                results: Vec::new(),
+                instruction: Some(instruction),
+            });
         }
     }
 
-    fn can_read(&self, thread: &mut Conversation, ask: &Ask) -> bool {
-        !ask.functions.is_empty() && self.request(thread, ask).is_ok()
+    fn can_read(&self, conversation: &mut Conversation, ask: &Ask) -> bool {
+        !ask.functions.is_empty() && self.request(conversation, ask).is_ok()
     }
 
     fn needs_review(&self, steps: &[Step]) -> bool {
-        let mut risky = self.case.tools.iter().filter(|offered| offered.rule.risk > Risk::Low);
+        let mut risky = self.input.tools.iter().filter(|offered| offered.rule.risk > Risk::Low);
         self.planners.settings.review
             && risky.any(|offered| steps.iter().any(|step| step.call.tool == offered.rule.tool))
     }
@@ -213,9 +223,9 @@ impl<'a> ModelSession<'a> {
     ) -> Result<SecondOpinion, ModelFailure> {
         self.file_reads();
         let plan = describe(proposal);
-        let mut thread =
+        let mut conversation =
             Conversation::new(planning.model, planning.key.clone(), Some(("plan", &plan)));
-        thread.context_tokens = planning.context_tokens;
+        conversation.context_tokens = planning.context_tokens;
         let ask = Ask {
             purpose: "review",
             share: BudgetPart::Review,
@@ -223,10 +233,10 @@ impl<'a> ModelSession<'a> {
             functions: Vec::new(),
             form: ReplyForm::Review,
         };
-        let reply = self.ask(&mut thread, &ask).await?;
+        let reply = self.ask(&mut conversation, &ask).await?;
         let opinion = reply::review(&reply.text)
             .map_err(|problem| ModelFailure::new(format!("the review was unusable: {problem}")))?;
-        let checked = |reason: SafeText| thread.citations.check_answer(&reason).into();
+        let checked = |reason: SafeText| conversation.citations.check_answer(&reason).into();
         Ok(match opinion {
             SecondOpinion::Agrees(reason) => SecondOpinion::Agrees(checked(reason)),
             SecondOpinion::Objects(reason) => SecondOpinion::Objects(checked(reason)),
@@ -234,25 +244,28 @@ impl<'a> ModelSession<'a> {
         })
     }
 
-    async fn answer_with(&mut self, thread: &mut Conversation<'_>) -> Result<String, ModelFailure> {
+    async fn answer_with(
+        &mut self,
+        conversation: &mut Conversation<'_>,
+    ) -> Result<String, ModelFailure> {
         loop {
             let mut ask = Ask {
                 purpose: "answer",
                 share: BudgetPart::Reads,
                 system: self.planners.prompts.render("answer.md", ())?,
-                functions: self.functions(thread),
+                functions: self.functions(conversation),
                 form: ReplyForm::Free,
             };
-            let may_read = self.can_read(thread, &ask);
+            let may_read = self.can_read(conversation, &ask);
             if !may_read {
                 (ask.share, ask.functions) = (BudgetPart::Plan, Vec::new());
             }
-            let reply = self.ask(thread, &ask).await?;
+            let reply = self.ask(conversation, &ask).await?;
             let cut = if reply.ending == Some(Ending::OutOfTokens) { " (cut off)" } else { "" };
             match reply::without_thinking(&reply.text) {
-                _ if may_read && !reply.calls.is_empty() => self.serve(thread, reply).await,
+                _ if may_read && !reply.calls.is_empty() => self.serve(conversation, reply).await,
                 "" => return Err(ModelFailure::new("its answer was empty")),
-                answer => return Ok(thread.citations.check_answer(answer) + cut),
+                answer => return Ok(conversation.citations.check_answer(answer) + cut),
             }
         }
     }
@@ -270,8 +283,8 @@ fn turn_and_draft(reply: &ModelReply) -> (Option<Value>, Result<PlanDraft, Strin
     }
 }
 
-fn conclude(thread: &mut Conversation, instruction: String) -> InvestigationStage {
-    if let Some(last) = thread.rounds.last_mut() {
+fn conclude(conversation: &mut Conversation, instruction: String) -> InvestigationStage {
+    if let Some(last) = conversation.rounds.last_mut() {
         last.instruction = Some(instruction);
     }
     InvestigationStage::Concluding

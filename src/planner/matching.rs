@@ -26,10 +26,10 @@ pub struct Match<'a> {
 }
 
 /// The team's runbooks, the most specific first.
-pub fn own<'a>(case: &'a PlanInput, runbooks: &'a [Runbook]) -> Vec<Match<'a>> {
+pub fn own<'a>(input: &'a PlanInput, runbooks: &'a [Runbook]) -> Vec<Match<'a>> {
     let find = |runbook: &'a Runbook| match runbook.recipe.as_ref()?.when.needs_a_finding() {
-        true => case.findings().iter().find_map(|one| Match::find(case, runbook, Some(one))),
-        false => Match::find(case, runbook, None),
+        true => input.findings().iter().find_map(|one| Match::find(input, runbook, Some(one))),
+        false => Match::find(input, runbook, None),
     };
     let mut matches = Vec::from_iter(runbooks.iter().filter_map(find));
     matches.sort_by_key(Match::rank);
@@ -37,12 +37,12 @@ pub fn own<'a>(case: &'a PlanInput, runbooks: &'a [Runbook]) -> Vec<Match<'a>> {
 }
 
 /// The best recipe for each finding, the likeliest cause first.
-pub fn built_in(case: &PlanInput) -> Vec<Match<'_>> {
+pub fn built_in(input: &PlanInput) -> Vec<Match<'_>> {
     let best = |finding| {
-        let matches = BUILT_IN.iter().filter_map(|one| Match::find(case, one, Some(finding)));
+        let matches = BUILT_IN.iter().filter_map(|one| Match::find(input, one, Some(finding)));
         matches.min_by_key(Match::rank)
     };
-    findings::worth_acting_on(case).filter_map(best).collect()
+    findings::worth_acting_on(input).filter_map(best).collect()
 }
 
 impl<'a> Match<'a> {
@@ -50,11 +50,11 @@ impl<'a> Match<'a> {
         (Reverse((self.recipe.priority, self.recipe.when.conditions())), self.name)
     }
 
-    fn find(case: &PlanInput, runbook: &'a Runbook, finding: Option<&'a Finding>) -> Option<Self> {
+    fn find(input: &PlanInput, runbook: &'a Runbook, finding: Option<&'a Finding>) -> Option<Self> {
         let recipe = runbook.recipe.as_ref()?;
-        let (incident, when) = (&case.incident, &recipe.when);
+        let (incident, when) = (&input.incident, &recipe.when);
         let was_found =
-            |check: &String| case.findings().iter().any(|one| one.check == check.as_str());
+            |check: &String| input.findings().iter().any(|one| one.check == check.as_str());
         if finding.is_some_and(|finding| !findings::triggers(finding, when))
             || when.without.iter().any(was_found)
         {
@@ -66,7 +66,7 @@ impl<'a> Match<'a> {
             return None;
         }
         let subject = match (finding, alert) {
-            (Some(finding), _) => findings::service_of(case, finding),
+            (Some(finding), _) => findings::service_of(input, finding),
             (None, Some(alert)) => ServiceId::new(alert.service.clone(), &alert.location),
             (None, None) => ServiceId::new(incident.service.clone(), &incident.location),
         };
@@ -76,20 +76,20 @@ impl<'a> Match<'a> {
             "labels": alert.map(|alert| &alert.content.labels),
             "incident": incident.id,
             "title": incident.title(),
-            "environment": case.environment,
+            "environment": input.environment,
         });
         let mut citations = Vec::new();
         if let Some(finding) = finding {
             values["finding"] = findings::values(finding).into();
-            values["findings"] = findings::values_of_service(case, finding);
-            citations = findings::claims(case, finding);
+            values["findings"] = findings::values_of_service(input, finding);
+            citations = findings::claims(input, finding);
         }
         if let Some(log) = &when.log {
-            let (captures, claim) = find_in_logs(case, log)?;
+            let (captures, claim) = find_in_logs(input, log)?;
             values["log"] = captures;
             citations.push(claim);
         }
-        let suspect = case.suspect();
+        let suspect = input.suspect();
         if let Some(wanted) = &when.suspect {
             let blamed = suspect.as_ref().filter(|blamed| wanted.is_match(&blamed.service))?;
             citations.extend(blamed.reasons.iter().take(2).map(|why| cited(why, blamed.citation)));
@@ -120,8 +120,8 @@ fn has_labels(alert: &Alert, when: &Trigger) -> bool {
 }
 
 /// The groups of the first match by name and number, and a claim that quotes it.
-fn find_in_logs(case: &PlanInput, wanted: &regex::Regex) -> Option<(Value, Claim)> {
-    let mut patterns = case.log_patterns();
+fn find_in_logs(input: &PlanInput, wanted: &regex::Regex) -> Option<(Value, Claim)> {
+    let mut patterns = input.log_patterns();
     patterns.retain(|(_, pattern)| pattern.change != Some(RateChange::Gone));
     patterns.into_iter().find_map(|(id, pattern)| {
         let found =

@@ -1,5 +1,11 @@
 //! Turns an incident and its evidence into a proposal: by a model where one may be used, and else
 //! by the runbooks. Nothing here can act, and nothing that it returns is trusted.
+//!
+//! `Planners` takes a `PlanInput` and gives a `Proposal`, and reaches the sources through a
+//! `PlannerHost`. Without a model, `matching` picks the runbooks and `steps` turns their actions into
+//! calls. With one, `investigate` drives a `ModelSession`, which holds the `Budget`, through a
+//! `Conversation` with each model that it tries. A conversation sends the `PromptContext`, the input
+//! cut to fit, and its `CitationChecker` holds the reply to what was sent.
 
 mod budget;
 mod checkup;
@@ -119,11 +125,11 @@ impl Planners {
         Some(question.into())
     }
 
-    pub async fn plan(&self, case: &PlanInput, host: &dyn PlannerHost) -> Proposal {
-        let found = self.search(case).await;
-        let (by_model, mut notices) = match self.admit(case) {
+    pub async fn plan(&self, input: &PlanInput, host: &dyn PlannerHost) -> Proposal {
+        let found = self.search(input).await;
+        let (by_model, mut notices) = match self.admit(input) {
             Ok(()) => {
-                let mut model_session = self.model_session(case, &found, host).await;
+                let mut model_session = self.model_session(input, &found, host).await;
                 (model_session.plan().await, model_session.notices)
             }
             Err(why) => (None, Vec::from_iter(why)),
@@ -131,28 +137,28 @@ impl Planners {
         let loaded = self.knowledge.runbooks().await;
         let precedents: Vec<_> = found.passages.iter().flat_map(|one| &one.precedent).collect();
         let mut proposal =
-            by_model.unwrap_or_else(|| runbook::plan(case, &loaded.runbooks, &precedents));
+            by_model.unwrap_or_else(|| runbook::plan(input, &loaded.runbooks, &precedents));
         notices.extend(proposal.text.notices.iter().map(ToString::to_string));
         notices.extend(found.notices.iter().chain(&loaded.problems).cloned());
         proposal.text.notices = distinct(notices);
         proposal.text.finding =
-            proposal.text.finding.or(findings::worth_acting_on(case).next().cloned());
-        proposal.text.precedents = found.lines(case.now);
-        proposal.text.instructions = self.instructions(case, &found).await;
+            proposal.text.finding.or(findings::worth_acting_on(input).next().cloned());
+        proposal.text.precedents = found.lines(input.now);
+        proposal.text.instructions = self.instructions(input, &found).await;
         proposal
     }
 
     /// Without a model, it answers with what the runbooks and past incidents say.
     pub async fn answer(
         &self,
-        case: &PlanInput,
+        input: &PlanInput,
         question: &str,
         host: &dyn PlannerHost,
     ) -> SafeText {
-        let (answer, notices) = match self.admit(case) {
+        let (answer, notices) = match self.admit(input) {
             Ok(()) => {
-                let found = self.search(case).await;
-                let mut model_session = self.model_session(case, &found, host).await;
+                let found = self.search(input).await;
+                let mut model_session = self.model_session(input, &found, host).await;
                 (model_session.answer(question).await, model_session.notices)
             }
             Err(why) => (None, Vec::from_iter(why)),
@@ -161,7 +167,7 @@ impl Planners {
             Some(answer) => vec![answer],
             None => {
                 let found = self.knowledge.search(question, None).await;
-                let related = found.lines(case.now).into_iter().map(|line| format!("See {line}"));
+                let related = found.lines(input.now).into_iter().map(|line| format!("See {line}"));
                 ["No model answered.".to_owned()].into_iter().chain(related).collect()
             }
         };
@@ -170,75 +176,76 @@ impl Planners {
     }
 
     /// What the next planning request would send. It sends nothing to the model.
-    pub async fn preview(&self, case: &PlanInput, host: &dyn PlannerHost) -> SafeText {
+    pub async fn preview(&self, input: &PlanInput, host: &dyn PlannerHost) -> SafeText {
         let Some(model) = self.models.first() else {
             return "Nothing is sent: the model's provider is \"none\".".into();
         };
-        let mut case = case.clone();
-        for item in self.knowledge_evidence(&case, &self.search(&case).await).await {
-            case.add(case.id_for(&item), item);
+        let mut input = input.clone();
+        for item in self.knowledge_evidence(&input, &self.search(&input).await).await {
+            input.add(input.id_for(&item), item);
         }
-        let is_allowed = self.is_named || case.model_allowed;
+        let is_allowed = self.is_named || input.model_allowed;
         let held =
             if is_allowed { "" } else { "Nothing is sent until you agree. It would be:\n\n" };
-        let budget = self.budget(&case);
-        match ModelSession::new(self, host, case, budget).first_request(model) {
+        let budget = self.budget(&input);
+        match ModelSession::new(self, host, input, budget).first_request(model) {
             Ok(request) => format!("{held}{}", model.transcript(&request)).into(),
             Err(failure) => format!("Nothing can be sent: {failure}").into(),
         }
     }
 
     /// Whether a model may be asked now. A refusal says why, unless none was expected.
-    fn admit(&self, case: &PlanInput) -> Result<(), Option<String>> {
-        if self.models.is_empty() || !(self.is_named || case.model_allowed) {
+    fn admit(&self, input: &PlanInput) -> Result<(), Option<String>> {
+        if self.models.is_empty() || !(self.is_named || input.model_allowed) {
             let why = "Gemini was not asked: agree on screen, or name it under [model]";
             return Err(self.consent_question().map(|_| why.into()));
         }
         let mut started = self.started.lock().unwrap_or_else(PoisonError::into_inner);
         started.retain(|at| at.elapsed() < Duration::from_secs(60));
-        let most = self.settings.per_minute;
-        if started.len() >= most {
+        let max = self.settings.per_minute;
+        if started.len() >= max {
             return Err(Some(format!(
-                "No model was asked: planning.per_minute allows {most} a minute"
+                "No model was asked: planning.per_minute allows {max} a minute"
             )));
         }
         started.push_back(Instant::now());
         Ok(())
     }
 
-    async fn search(&self, case: &PlanInput) -> FoundPassages {
-        let asker = Asker { incident: case.incident.id, symptoms: case.symptoms(), now: case.now };
+    async fn search(&self, input: &PlanInput) -> FoundPassages {
+        let asker =
+            Asker { incident: input.incident.id, symptoms: input.symptoms(), now: input.now };
         self.knowledge.search(&asker.symptoms.text(), Some(asker)).await
     }
 
-    fn budget(&self, case: &PlanInput) -> Budget {
-        let is_risky = case.tools.iter().any(|offered| offered.rule.risk > Risk::Low);
+    fn budget(&self, input: &PlanInput) -> Budget {
+        let is_risky = input.tools.iter().any(|offered| offered.rule.risk > Risk::Low);
         Budget::new(&self.settings, self.settings.review && is_risky)
     }
 
     /// What the search found becomes evidence, so that the model can cite it and a person open it.
     async fn model_session<'a>(
         &'a self,
-        case: &PlanInput,
+        input: &PlanInput,
         found: &FoundPassages,
         host: &'a dyn PlannerHost,
     ) -> ModelSession<'a> {
-        let mut case = case.clone();
-        for item in self.knowledge_evidence(&case, found).await {
+        let mut input = input.clone();
+        for item in self.knowledge_evidence(&input, found).await {
             if let Some(id) = host.record_evidence(item.clone()).await {
-                case.add(id, item);
+                input.add(id, item);
             }
         }
-        let budget = self.budget(&case);
-        ModelSession::new(self, host, case, budget)
+        let budget = self.budget(&input);
+        ModelSession::new(self, host, input, budget)
     }
 
     /// Each says which runbook it is from.
-    async fn instructions(&self, case: &PlanInput, found: &FoundPassages) -> Vec<SafeText> {
+    async fn instructions(&self, input: &PlanInput, found: &FoundPassages) -> Vec<SafeText> {
         let (loaded, sources) =
             (self.knowledge.runbooks().await, found.passages.iter().map(|one| &one.source));
         let Some(runbook) =
-            runbook::matching_text(case, &loaded.runbooks, &Vec::from_iter(sources))
+            runbook::matching_text(input, &loaded.runbooks, &Vec::from_iter(sources))
         else {
             return Vec::new();
         };
@@ -248,18 +255,18 @@ impl Planners {
 
     async fn knowledge_evidence(
         &self,
-        case: &PlanInput,
+        input: &PlanInput,
         found: &FoundPassages,
     ) -> Vec<EvidenceItem> {
-        let suggested = runbook::suggestion(case, &self.knowledge.runbooks().await.runbooks);
+        let suggested = runbook::suggestion(input, &self.knowledge.runbooks().await.runbooks);
         let title = "What the runbooks would do".into();
         let suggested = suggested.map(|text| Evidence::Text(TextEvidence { title, text }));
         let item = |(source, evidence): (&str, Option<Evidence>)| {
             Some(EvidenceItem {
                 kind: EvidenceKind::Knowledge,
                 source: source.into(),
-                subject: case.incident.service.clone(),
-                query: case.symptoms().text().into(),
+                subject: input.incident.service.clone(),
+                query: input.symptoms().text().into(),
                 evidence: Some(evidence?),
                 problem: None,
                 is_sound: true,
@@ -268,12 +275,12 @@ impl Planners {
         };
         let (title, text) = (
             "What the team's runbook says to do".into(),
-            self.instructions(case, found).await.join("\n"),
+            self.instructions(input, found).await.join("\n"),
         );
         let instructions =
             (!text.is_empty()).then(|| Evidence::Text(TextEvidence { title, text: text.into() }));
         let all = [
-            ("knowledge", found.evidence(case.now)),
+            ("knowledge", found.evidence(input.now)),
             ("recipes", suggested),
             ("runbook", instructions),
         ];

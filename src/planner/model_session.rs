@@ -31,10 +31,10 @@ pub const MIN_READING_CONTEXT: usize = 8192;
 pub struct ModelSession<'a> {
     pub planners: &'a Planners,
     pub host: &'a dyn PlannerHost,
-    pub case: PlanInput,
+    pub input: PlanInput,
     pub budget: Budget,
     pub notices: Vec<String>,
-    /// Reads that only the current thread has seen.
+    /// Reads that only the current conversation has seen.
     read: Vec<(EvidenceId, EvidenceItem)>,
     /// What the last request took.
     last_tokens: usize,
@@ -60,54 +60,62 @@ impl<'a> ModelSession<'a> {
     pub fn new(
         planners: &'a Planners,
         host: &'a dyn PlannerHost,
-        case: PlanInput,
+        input: PlanInput,
         budget: Budget,
     ) -> Self {
-        Self { planners, host, case, budget, notices: Vec::new(), read: Vec::new(), last_tokens: 0 }
+        Self {
+            planners,
+            host,
+            input,
+            budget,
+            notices: Vec::new(),
+            read: Vec::new(),
+            last_tokens: 0,
+        }
     }
 
-    /// Makes what was read part of the case, for the next thread.
+    /// Makes what was read part of the input, for the next conversation.
     pub fn file_reads(&mut self) {
-        self.read.drain(..).for_each(|(id, item)| self.case.add(id, item));
+        self.read.drain(..).for_each(|(id, item)| self.input.add(id, item));
     }
 
     pub fn citable(&self) -> Vec<EvidenceId> {
-        let present = self.case.evidence.iter().filter(|(_, evidence)| evidence.is_some());
+        let present = self.input.evidence.iter().filter(|(_, evidence)| evidence.is_some());
         let ids = present.map(|(slot, _)| slot.id).chain(self.read.iter().map(|(id, _)| *id));
         Vec::from_iter(std::collections::BTreeSet::from_iter(ids))
     }
 
     /// What the model may call now. Empty once the rounds, the time or the tokens are used up.
-    pub fn functions(&self, thread: &Conversation) -> Vec<ToolDefinition> {
+    pub fn functions(&self, conversation: &Conversation) -> Vec<ToolDefinition> {
         let may_read = self.budget.has_round()
             && self.budget.allowance(BudgetPart::Reads)
                 > self.last_tokens.max(MIN_READING_CONTEXT / 2)
-            && thread.context_tokens >= MIN_READING_CONTEXT
-            && !thread.model.quirks().refuses_tools;
+            && conversation.context_tokens >= MIN_READING_CONTEXT
+            && !conversation.model.quirks().refuses_tools;
         if may_read { self.host.functions() } else { Vec::new() }
     }
 
     pub fn request(
         &self,
-        thread: &mut Conversation,
+        conversation: &mut Conversation,
         ask: &Ask,
     ) -> Result<ModelRequest, ModelFailure> {
         let allowance = self.budget.allowance(ask.share);
-        let output_tokens = thread.output_tokens(allowance);
+        let output_tokens = conversation.output_tokens(allowance);
         let request = ModelRequest {
             system: ask.system.clone(),
             functions: ask.functions.clone(),
             schema: match &ask.form {
                 ReplyForm::Free => None,
                 ReplyForm::Plan(shape) => {
-                    Some(schema::plan(&self.case.tools, shape, output_tokens))
+                    Some(schema::plan(&self.input.tools, shape, output_tokens))
                 }
                 ReplyForm::Review => Some(schema::review()),
             },
             output_tokens,
             ..ModelRequest::default()
         };
-        thread.complete(request, allowance, &self.case, self.planners)
+        conversation.complete(request, allowance, &self.input, self.planners)
     }
 
     pub fn report(&self, model: &Model, state: ComponentState, detail: &str) {
@@ -117,15 +125,15 @@ impl<'a> ModelSession<'a> {
     /// Asks, and asks again where the failure may pass.
     pub async fn ask(
         &mut self,
-        thread: &mut Conversation<'_>,
+        conversation: &mut Conversation<'_>,
         ask: &Ask,
     ) -> Result<ModelReply, ModelFailure> {
-        let model = thread.model;
+        let model = conversation.model;
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let request = self.request(thread, ask)?;
-            let failure = match self.send(thread, ask.purpose, &request).await {
+            let request = self.request(conversation, ask)?;
+            let failure = match self.send(conversation, ask.purpose, &request).await {
                 Ok(reply) => {
                     self.report(model, ComponentState::Ok, "");
                     return Ok(reply);
@@ -135,7 +143,7 @@ impl<'a> ModelSession<'a> {
             self.report(model, ComponentState::Down, &failure.reason);
             let pause = match failure.recourse {
                 Recourse::Wait(time) if time > MAX_PAUSE || attempt == ATTEMPTS => {
-                    model.rest(time, &failure.reason);
+                    model.back_off(time, &failure.reason);
                     return Err(failure);
                 }
                 Recourse::None | Recourse::Adapt => return Err(failure),
@@ -144,7 +152,7 @@ impl<'a> ModelSession<'a> {
                 Recourse::Retry => FIRST_PAUSE * attempt,
                 Recourse::Shorten => {
                     let sent = model.input_tokens(&request) + request.output_tokens;
-                    thread.context_tokens = sent.min(thread.context_tokens) * 2 / 3;
+                    conversation.context_tokens = sent.min(conversation.context_tokens) * 2 / 3;
                     Duration::ZERO
                 }
             };
@@ -157,14 +165,15 @@ impl<'a> ModelSession<'a> {
 
     async fn send(
         &mut self,
-        thread: &Conversation<'_>,
+        conversation: &Conversation<'_>,
         purpose: &'static str,
         request: &ModelRequest,
     ) -> Result<ModelReply, ModelFailure> {
-        let (model, started, mut reply) = (thread.model, Instant::now(), ModelReply::default());
+        let (model, started, mut reply) =
+            (conversation.model, Instant::now(), ModelReply::default());
         let watch = |text: &str| self.host.progress(progress(model.name(), purpose, text).into());
         watch("");
-        let outcome = model.send(request, thread.key.as_ref(), &mut reply, &watch).await;
+        let outcome = model.send(request, conversation.key.as_ref(), &mut reply, &watch).await;
         let answered = reply.calls.iter().map(|call| format!("\n{}", call.describe()));
         let answered = format!("{}{}", reply.text, answered.collect::<String>());
         let (input, output) = match reply.usage {
@@ -193,10 +202,10 @@ impl<'a> ModelSession<'a> {
     }
 
     /// Answers each of the model's calls, all at once.
-    pub async fn serve(&mut self, thread: &mut Conversation<'_>, reply: ModelReply) {
+    pub async fn serve(&mut self, conversation: &mut Conversation<'_>, reply: ModelReply) {
         let time = self.budget.start_round();
         let served = reply.calls.len().clamp(1, READS_PER_ROUND);
-        let bytes = ROUND_BYTES.min(thread.context_tokens / 3) / served;
+        let bytes = ROUND_BYTES.min(conversation.context_tokens / 3) / served;
         let names: Vec<_> = reply.calls.iter().take(served).map(FunctionCall::describe).collect();
         self.host.progress(format!("reading {}", names.join(", ")).into());
         let reads = reply.calls.iter().take(served).map(|call| self.read(call, bytes, time));
@@ -208,7 +217,7 @@ impl<'a> ModelSession<'a> {
                 Some((Some(id), item @ EvidenceItem { evidence: Some(_), .. })) => {
                     let text = item.evidence.as_ref().map(|found| found.for_model(usize::MAX));
                     let text = enclosed(&text.unwrap_or_default());
-                    thread.citations.add(id, &text);
+                    conversation.citations.add(id, &text);
                     self.read.push((id, item));
                     format!("<evidence id=\"{id}\">\n{text}\n</evidence>")
                 }
@@ -221,7 +230,7 @@ impl<'a> ModelSession<'a> {
             };
             results.push((call, result));
         }
-        thread.rounds.push(Turn { turn: Some(reply.turn), results, instruction: None });
+        conversation.rounds.push(Turn { turn: Some(reply.turn), results, instruction: None });
     }
 
     /// A read is stored as plain text, exactly as the model gets it. So it takes the place of no

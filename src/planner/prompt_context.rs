@@ -50,14 +50,14 @@ pub fn enclosed(text: &str) -> String {
 }
 
 impl PromptContext {
-    pub fn of(case: &PlanInput, bytes: usize) -> Self {
-        let incident = within(describe(case), bytes / 8, "lines about alerts");
-        let history = within(history(case), bytes / 5, "older lines");
-        let tools = within(tools(&case.tools, bytes / 4), bytes / 4, "tools");
+    pub fn of(input: &PlanInput, bytes: usize) -> Self {
+        let incident = within(describe(input), bytes / 8, "lines about alerts");
+        let history = within(history(input), bytes / 5, "older lines");
+        let tools = within(tools(&input.tools, bytes / 4), bytes / 4, "tools");
         let used = incident.len() + history.len() + tools.len();
-        let mut missing = problems(case);
+        let mut missing = problems(input);
         let kept_for_missing = (bytes / 8).min(missing.concat().len() + 200);
-        let (evidence, left_out) = blocks(case, bytes.saturating_sub(used + kept_for_missing));
+        let (evidence, left_out) = blocks(input, bytes.saturating_sub(used + kept_for_missing));
         if !left_out.is_empty() {
             let names =
                 left_out.iter().map(|slot| format!("{} of {}", slot.kind.name(), slot.subject));
@@ -80,23 +80,23 @@ impl PromptContext {
 /// The first lines that fit, and a count of the rest.
 fn within(lines: Vec<String>, bytes: usize, what: &str) -> String {
     let mut kept = Vec::new();
-    let mut room = bytes;
+    let mut budget = bytes;
     for line in lines.iter().map(|line| enclosed(line)) {
-        if line.len() > room && (room < 100 && !kept.is_empty()) {
+        if line.len() > budget && (budget < 100 && !kept.is_empty()) {
             break;
         }
-        kept.push(SafeText::from(line.as_str()).cut(room.max(100)).to_string());
-        room = room.saturating_sub(line.len() + 1);
+        kept.push(SafeText::from(line.as_str()).cut(budget.max(100)).to_string());
+        budget = budget.saturating_sub(line.len() + 1);
     }
     let left = lines.len() - kept.len();
     kept.extend((left > 0).then(|| format!("[{left} more {what} left out]")));
     kept.join("\n")
 }
 
-fn describe(case: &PlanInput) -> Vec<String> {
-    let incident = &case.incident;
+fn describe(input: &PlanInput) -> Vec<String> {
+    let incident = &input.incident;
     let time = |at: jiff::Timestamp| at.strftime("%F %TZ").to_string();
-    let place = Some(&case.environment).filter(|name| !name.is_empty());
+    let place = Some(&input.environment).filter(|name| !name.is_empty());
     let mut lines = vec![format!(
         "{} on {}{}: {}. It began at {}; it is now {}. {} of {} firing.",
         incident.id,
@@ -104,7 +104,7 @@ fn describe(case: &PlanInput) -> Vec<String> {
         place.map(|name| format!(" in {name}")).unwrap_or_default(),
         incident.title().one_line(200),
         time(incident.started_at()),
-        time(case.now),
+        time(input.now),
         incident.firing,
         human::counted(incident.alerts.len() as u64, "alert"),
     )];
@@ -128,8 +128,8 @@ fn describe(case: &PlanInput) -> Vec<String> {
 }
 
 /// What people said and decided, and what came of it, newest first.
-fn history(case: &PlanInput) -> Vec<String> {
-    let incident = &case.incident;
+fn history(input: &PlanInput) -> Vec<String> {
+    let incident = &input.incident;
     let notes = (incident.notes.iter())
         .map(|note| (note.at, format!("The engineer notes: {}", note.text.one_line(600))));
     let answers = incident.questions.iter().filter_map(|question| {
@@ -153,7 +153,7 @@ fn story(action: &Action) -> Option<String> {
     let show = |arguments| {
         SafeText::from(Value::Object(Clone::clone(arguments)).to_string()).one_line(300)
     };
-    let fate = outcome(action).or_else(|| match action.state {
+    let ending = outcome(action).or_else(|| match action.state {
         ActionState::Blocked => {
             Some(format!("was blocked ({})", action.state_reason.as_ref()?.one_line(200)))
         }
@@ -168,7 +168,7 @@ fn story(action: &Action) -> Option<String> {
     let details =
         details.filter(|text| !text.is_empty()).map(|text| format!("; {}", text.one_line(200)));
     Some(format!(
-        "{} {}{} {fate}{}",
+        "{} {}{} {ending}{}",
         action.call.tool,
         show(&action.call.args),
         edit.collect::<String>(),
@@ -204,10 +204,10 @@ fn tools(offered: &[OfferedTool], bytes: usize) -> Vec<String> {
     fitting.unwrap_or_else(|| lines(0))
 }
 
-fn problems(case: &PlanInput) -> Vec<String> {
-    let mut slots: Vec<_> = case.evidence.iter().collect();
+fn problems(input: &PlanInput) -> Vec<String> {
+    let mut slots: Vec<_> = input.evidence.iter().collect();
     slots.sort_by_key(|(slot, evidence)| {
-        (evidence.is_some(), slot.subject != case.incident.service)
+        (evidence.is_some(), slot.subject != input.incident.service)
     });
     let line = |(slot, evidence): &(EvidenceSlot, Option<Evidence>)| {
         let problem = slot.content.problem.as_ref()?.one_line(240);
@@ -219,17 +219,17 @@ fn problems(case: &PlanInput) -> Vec<String> {
     };
     let mut lines: Vec<_> = slots.into_iter().filter_map(line).collect();
     let absent = [EvidenceKind::Logs, EvidenceKind::Metrics, EvidenceKind::Traces].into_iter();
-    let absent = absent.filter(|kind| case.evidence.iter().all(|(slot, _)| slot.kind != *kind));
+    let absent = absent.filter(|kind| input.evidence.iter().all(|(slot, _)| slot.kind != *kind));
     lines.extend(absent.map(|kind| format!("No source gave {}.", kind.name())));
     lines
 }
 
 /// Shares the room by weight. What a small block does not need goes to the others.
-fn blocks(case: &PlanInput, mut room: usize) -> (Vec<PromptBlock>, Vec<&EvidenceSlot>) {
-    let suspect = case.suspect().map(|blamed| blamed.service);
+fn blocks(input: &PlanInput, mut budget: usize) -> (Vec<PromptBlock>, Vec<&EvidenceSlot>) {
+    let suspect = input.suspect().map(|blamed| blamed.service);
     let weight = |slot: &EvidenceSlot| {
         let is_central =
-            slot.subject == case.incident.service || Some(&slot.subject) == suspect.as_ref();
+            slot.subject == input.incident.service || Some(&slot.subject) == suspect.as_ref();
         match slot.kind {
             EvidenceKind::Logs if is_central => 6,
             EvidenceKind::Suspects => 8,
@@ -238,21 +238,21 @@ fn blocks(case: &PlanInput, mut room: usize) -> (Vec<PromptBlock>, Vec<&Evidence
             _ => 1 + 2 * usize::from(is_central),
         }
     };
-    let present = case.evidence.iter().filter_map(|(slot, found)| Some((slot, found.as_ref()?)));
+    let present = input.evidence.iter().filter_map(|(slot, found)| Some((slot, found.as_ref()?)));
     let mut present: Vec<_> = present.collect();
     present.sort_by_key(|(slot, _)| Reverse(weight(slot)));
-    let most = (room / (2 * MIN_BLOCK)).clamp(1, present.len().max(1)).min(present.len());
-    let left_out = present.split_off(most).into_iter().map(|(slot, _)| slot).collect();
-    room = room.saturating_sub(present.len() * FRAME_BYTES);
+    let max = (budget / (2 * MIN_BLOCK)).clamp(1, present.len().max(1)).min(present.len());
+    let left_out = present.split_off(max).into_iter().map(|(slot, _)| slot).collect();
+    budget = budget.saturating_sub(present.len() * FRAME_BYTES);
     let mut wanted: Vec<_> =
-        present.into_iter().map(|(slot, found)| (slot, found, found.for_model(room))).collect();
+        present.into_iter().map(|(slot, found)| (slot, found, found.for_model(budget))).collect();
     wanted.sort_by_key(|(slot, _, whole)| whole.len() / weight(slot));
     let mut weights: usize = wanted.iter().map(|(slot, ..)| weight(slot)).sum();
     let mut blocks = Vec::new();
     for (slot, found, whole) in wanted {
-        let share = (room * weight(slot) / weights).max(MIN_BLOCK);
+        let share = (budget * weight(slot) / weights).max(MIN_BLOCK);
         let text = if whole.len() <= share { whole } else { found.for_model(share) };
-        (room, weights) = (room.saturating_sub(text.len()), weights - weight(slot));
+        (budget, weights) = (budget.saturating_sub(text.len()), weights - weight(slot));
         let about = match slot.kind {
             EvidenceKind::Query => SafeText::from(format!("{} {}", slot.source, slot.subject)),
             _ => slot.subject.clone(),

@@ -47,21 +47,21 @@ pub struct WantedRemedy {
 }
 
 impl WantedRemedy {
-    /// Unset where a value that the remedy needs is unknown.
+    /// `None` where a value that the remedy needs is unknown.
     pub fn new(remedy: Remedy, values: Value) -> Option<Self> {
         let what = template::fill_text(&REMEDIES.get(&remedy)?.what, &values).ok()?;
         Some(Self { remedy, what, values })
     }
 
     /// By the first rule whose tool serves the remedy and would take the call.
-    pub fn call(&self, case: &PlanInput) -> Option<Call> {
+    pub fn call(&self, input: &PlanInput) -> Option<Call> {
         // The rules were chosen for the incident's cluster, and their tools would act there.
         let cluster =
-            self.values["cluster"].as_str().zip(case.incident.location.cluster.as_deref());
+            self.values["cluster"].as_str().zip(input.incident.location.cluster.as_deref());
         if cluster.is_some_and(|(wanted, own)| wanted != own) {
             return None;
         }
-        let mut offered = Vec::from_iter(&case.tools);
+        let mut offered = Vec::from_iter(&input.tools);
         // A rule that names the remedy was written for it.
         offered.sort_by_key(|tool| tool.rule.serves.is_empty());
         offered.into_iter().find_map(|tool| {
@@ -69,7 +69,7 @@ impl WantedRemedy {
                 tool.type_numbers(&mut args);
                 Call { tool: tool.rule.tool.clone(), args }
             });
-            calls.find(|call| tool.takes(call) && !was_blocked(case, call))
+            calls.find(|call| tool.takes(call) && !was_blocked(input, call))
         })
     }
 
@@ -93,8 +93,8 @@ impl WantedRemedy {
         self.ways().filter(is_it).filter_map(fill).collect()
     }
 
-    /// Unset where the remedy has no meaning, as starting a stopped process has none on Kubernetes.
-    pub fn by_hand(&self, case: &PlanInput) -> Option<ManualFix> {
+    /// `None` where the remedy has no meaning, as starting a stopped process has none on Kubernetes.
+    pub fn by_hand(&self, input: &PlanInput) -> Option<ManualFix> {
         let fix = |commands, allowed_by: String| ManualFix {
             what: self.what.as_str().into(),
             commands,
@@ -103,7 +103,7 @@ impl WantedRemedy {
         if let Some((way, args)) = self.ways().find_map(|way| Some((way, way.fill(&self.values)?)))
         {
             let command = way.command(&self.values);
-            let rule = way.tool_can(&self.values).then(|| way.rule(case, &args, &self.values));
+            let rule = way.tool_can(&self.values).then(|| way.rule(input, &args, &self.values));
             return Some(fix(Vec::from_iter(command), rule.unwrap_or_default()));
         }
         let presets = Vec::from_iter(self.ways().filter_map(|way| way.preset.as_deref()));
@@ -126,7 +126,7 @@ impl WantedRemedy {
 }
 
 impl Way {
-    /// Unset for a way with no tool, and where a value is missing.
+    /// `None` for a way with no tool, and where a value is missing.
     fn fill(&self, values: &Value) -> Option<Arguments> {
         self.tool.as_ref()?;
         let mut args = Arguments::new();
@@ -159,9 +159,9 @@ impl Way {
     }
 
     /// The narrowest rule that allows this call.
-    fn rule(&self, case: &PlanInput, args: &Arguments, values: &Value) -> String {
+    fn rule(&self, input: &PlanInput, args: &Arguments, values: &Value) -> String {
         let usual = self.tool.as_deref().unwrap_or_default();
-        let mut known = case.tools.iter().map(|offered| offered.rule.tool.as_str());
+        let mut known = input.tools.iter().map(|offered| offered.rule.tool.as_str());
         let tool = known.find(|tool| own_name(tool) == own_name(usual)).unwrap_or(usual);
         let risk = self.risk.unwrap_or(Risk::High);
         let mut lines = vec![

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::matching::{self, Match};
 use super::steps::RunbookSteps;
-use super::tried::{PriorOutcome, fate};
+use super::tried::{PriorOutcome, prior_outcome};
 use super::{PlanInput, findings};
 use crate::diagnosis::Confidence;
 use crate::incident::{
@@ -23,27 +23,27 @@ const MAX_LEADS: usize = 3;
 /// A lock has another holder each time, and a surge that is served needs no fix.
 const NEVER_AS_BEFORE: [&str; 2] = ["lock_held", "traffic_surge"];
 
-pub fn plan(case: &PlanInput, runbooks: &[Runbook], precedents: &[&Precedent]) -> Proposal {
+pub fn plan(input: &PlanInput, runbooks: &[Runbook], precedents: &[&Precedent]) -> Proposal {
     let mut search = RunbookSearch::default();
-    let chosen = search.first_of(case, &matching::own(case, runbooks)).or_else(|| {
-        match search.first_of(case, &matching::built_in(case)) {
+    let chosen = search.first_of(input, &matching::own(input, runbooks)).or_else(|| {
+        match search.first_of(input, &matching::built_in(input)) {
             Some(recipe) if recipe.steps.is_empty() => {
-                Some(with_precedent(case, recipe, precedents))
+                Some(with_precedent(input, recipe, precedents))
             }
             Some(recipe) => Some(recipe),
-            None => from_precedent(case, precedents),
+            None => from_precedent(input, precedents),
         }
     });
     let RunbookSearch { mut notices, exhausted } = search;
-    let mut proposal = chosen.or(exhausted).unwrap_or_else(|| cause_unknown(case));
+    let mut proposal = chosen.or(exhausted).unwrap_or_else(|| cause_unknown(input));
     notices.dedup();
     proposal.text.notices = notices.into_iter().map(SafeText::from).collect();
     proposal
 }
 
-/// What the runbooks make of the findings, for a model to weigh. Unset if none was triggered by one.
-pub fn suggestion(case: &PlanInput, runbooks: &[Runbook]) -> Option<SafeText> {
-    let Proposal { planner, text, steps } = plan(case, runbooks, &[]);
+/// What the runbooks make of the findings, for a model to weigh. `None` if none was triggered by one.
+pub fn suggestion(input: &PlanInput, runbooks: &[Runbook]) -> Option<SafeText> {
+    let Proposal { planner, text, steps } = plan(input, runbooks, &[]);
     let mut lines = vec![format!("From the finding {}, {planner} concludes:", text.finding?.check)];
     lines.extend(steps.iter().map(|Step { call, rationale, .. }| {
         format!("Call {} {}. {}", call.tool, Value::from(call.args.clone()), rationale.reason)
@@ -59,12 +59,12 @@ pub fn suggestion(case: &PlanInput, runbooks: &[Runbook]) -> Option<SafeText> {
 /// The team's runbook for this incident: the best one whose conditions hold, or else the one that a
 /// search found first. `found` has the search's sources, the best first.
 pub fn matching_text<'a>(
-    case: &PlanInput,
+    input: &PlanInput,
     runbooks: &'a [Runbook],
     found: &[&SafeText],
 ) -> Option<&'a Runbook> {
     let named = |name: &SafeText| runbooks.iter().find(|runbook| runbook.name == *name);
-    let triggered = matching::own(case, runbooks).first().and_then(|best| named(best.name));
+    let triggered = matching::own(input, runbooks).first().and_then(|best| named(best.name));
     // One whose conditions fail is about another incident, however alike its words are.
     triggered.or_else(|| {
         found.iter().find_map(|name| named(name).filter(|runbook| runbook.recipe.is_none()))
@@ -80,18 +80,18 @@ struct RunbookSearch {
 }
 
 impl RunbookSearch {
-    fn first_of(&mut self, case: &PlanInput, matches: &[Match]) -> Option<Proposal> {
+    fn first_of(&mut self, input: &PlanInput, matches: &[Match]) -> Option<Proposal> {
         for found in matches {
-            match RunbookSteps::choose(case, &found.recipe.actions, &found.values) {
+            match RunbookSteps::choose(input, &found.recipe.actions, &found.values) {
                 Err(missing) => {
                     self.notices.push(format!("runbook {} was skipped: {missing}", found.name));
                 }
                 Ok(steps) => {
                     self.notices.extend(steps.passed_over.iter().cloned());
                     if !steps.is_exhausted {
-                        return Some(found.proposal(case, steps));
+                        return Some(found.proposal(input, steps));
                     }
-                    self.exhausted.get_or_insert_with(|| found.exhausted(case, steps));
+                    self.exhausted.get_or_insert_with(|| found.exhausted(input, steps));
                 }
             }
         }
@@ -100,18 +100,18 @@ impl RunbookSearch {
 }
 
 impl Match<'_> {
-    fn proposal(&self, case: &PlanInput, steps: RunbookSteps) -> Proposal {
+    fn proposal(&self, input: &PlanInput, steps: RunbookSteps) -> Proposal {
         let Recipe { summary, cause, service, confidence, look_at, .. } = self.recipe;
         let fill = |text: &str| fill_prose(text, &self.values);
         let named = service.as_ref().and_then(|text| template::fill_text(text, &self.values).ok());
         let at_fault = (named.map(SafeText::from))
             .or(self.finding.map(|finding| finding.service.clone()))
-            .or(case.suspect().map(|blamed| blamed.service));
+            .or(input.suspect().map(|blamed| blamed.service));
         let cause = cause.as_deref().or(self.finding.and(Some("{finding.summary}")));
-        let earned = self.finding.map(|finding| findings::confidence(case, finding));
+        let earned = self.finding.map(|finding| findings::confidence(input, finding));
         let hypothesis = cause.map(|cause| Hypothesis {
             cause: fill(cause),
-            service: Some(at_fault.unwrap_or_else(|| case.incident.service.clone())),
+            service: Some(at_fault.unwrap_or_else(|| input.incident.service.clone())),
             confidence: confidence
                 .iter()
                 .copied()
@@ -138,12 +138,12 @@ impl Match<'_> {
         Proposal { planner, text, steps: steps.offered }
     }
 
-    fn exhausted(&self, case: &PlanInput, follow_ups: RunbookSteps) -> Proposal {
-        let mut proposal = self.proposal(case, follow_ups);
+    fn exhausted(&self, input: &PlanInput, follow_ups: RunbookSteps) -> Proposal {
+        let mut proposal = self.proposal(input, follow_ups);
         let text = &mut proposal.text;
         text.summary = "The runbooks have no fix left that was not rejected or tried.".into();
         text.hypotheses.iter_mut().for_each(|hypothesis| hypothesis.confidence = Confidence::Low);
-        text.look_at.extend(leads(case));
+        text.look_at.extend(leads(input));
         proposal
     }
 }
@@ -166,12 +166,12 @@ pub fn cited(text: &str, id: EvidenceId) -> Claim {
 }
 
 /// Adds the fix that was verified for the same finding, to a recipe that has no action to offer.
-fn with_precedent(case: &PlanInput, mut recipe: Proposal, precedents: &[&Precedent]) -> Proposal {
-    let check = case.symptoms().check;
+fn with_precedent(input: &PlanInput, mut recipe: Proposal, precedents: &[&Precedent]) -> Proposal {
+    let check = input.symptoms().check;
     let is_same = |past: &&Precedent| past.symptoms.check.is_none() || past.symptoms.check == check;
     let same = Vec::from_iter(precedents.iter().copied().filter(is_same));
     if !check.as_ref().is_some_and(|check| NEVER_AS_BEFORE.contains(&check.as_str()))
-        && let Some(again) = from_precedent(case, &same)
+        && let Some(again) = from_precedent(input, &same)
     {
         recipe.text.summary = format!("{} {}", recipe.text.summary, again.text.summary).into();
         recipe.steps = again.steps;
@@ -179,14 +179,15 @@ fn with_precedent(case: &PlanInput, mut recipe: Proposal, precedents: &[&Precede
     recipe
 }
 
-fn from_precedent(case: &PlanInput, precedents: &[&Precedent]) -> Option<Proposal> {
-    let symptoms = case.symptoms();
+fn from_precedent(input: &PlanInput, precedents: &[&Precedent]) -> Option<Proposal> {
+    let symptoms = input.symptoms();
     let mut alike: Vec<_> =
         precedents.iter().filter(|past| symptoms.is_recurrence_of(&past.symptoms)).collect();
     alike.sort_by_key(|past| Reverse(past.closed_at));
     let (past, call) = alike.into_iter().find_map(|past| {
         let is_open = |call: &&crate::incident::Call| {
-            case.rule_for(&call.tool).is_some() && matches!(fate(case, call), PriorOutcome::Untried)
+            input.rule_for(&call.tool).is_some()
+                && matches!(prior_outcome(input, call), PriorOutcome::Untried)
         };
         Some((past, past.fix().filter(is_open)?))
     })?;
@@ -195,7 +196,7 @@ fn from_precedent(case: &PlanInput, precedents: &[&Precedent]) -> Option<Proposa
         expected_outcome: format!("{} recovers, as it did then.", symptoms.service).into(),
         how_to_verify: "The signal that fired returns to normal.".into(),
     };
-    let mut proposal = cause_unknown(case);
+    let mut proposal = cause_unknown(input);
     proposal.text.summary =
         format!("This looks like {} again, which {} fixed.", past.id, call.tool).into();
     proposal.text.look_at.clear();
@@ -203,8 +204,8 @@ fn from_precedent(case: &PlanInput, precedents: &[&Precedent]) -> Option<Proposa
     Some(proposal)
 }
 
-fn cause_unknown(case: &PlanInput) -> Proposal {
-    let suspect = case.suspect();
+fn cause_unknown(input: &PlanInput) -> Proposal {
+    let suspect = input.suspect();
     let summary = match &suspect {
         Some(blamed) => format!("No runbook matches. The evidence points at {}.", blamed.service),
         None => "Cause unknown: no runbook matches, and no service stands out.".to_owned(),
@@ -219,7 +220,7 @@ fn cause_unknown(case: &PlanInput) -> Proposal {
     let text = PlanText {
         summary: summary.into(),
         hypotheses: Vec::from_iter(hypothesis),
-        look_at: leads(case),
+        look_at: leads(input),
         ..PlanText::default()
     };
     Proposal { planner: Planner::Runbook { runbook: None }, text, steps: Vec::new() }
@@ -227,13 +228,13 @@ fn cause_unknown(case: &PlanInput) -> Proposal {
 
 /// Where a person could start: what speaks against the suspect, the errors that came with the
 /// incident, and what could not be read.
-pub fn leads(case: &PlanInput) -> Vec<SafeText> {
-    let suspect = case.suspect();
-    let service = suspect.as_ref().map_or(&case.incident.service, |blamed| &blamed.service);
+pub fn leads(input: &PlanInput) -> Vec<SafeText> {
+    let suspect = input.suspect();
+    let service = suspect.as_ref().map_or(&input.incident.service, |blamed| &blamed.service);
     // Another service's errors would only tell of the suspect's fault at second hand.
     let own =
-        case.evidence.iter().filter(|(slot, _)| suspect.is_none() || slot.subject == *service);
-    let Symptoms { errors, .. } = Symptoms::of(&case.incident, own.flat_map(|(_, found)| found));
+        input.evidence.iter().filter(|(slot, _)| suspect.is_none() || slot.subject == *service);
+    let Symptoms { errors, .. } = Symptoms::of(&input.incident, own.flat_map(|(_, found)| found));
     let errors = errors.iter().take(2).map(|error| match suspect {
         Some(_) => format!("the log pattern \"{error}\" of {service}"),
         None => format!("the log pattern \"{error}\""),
@@ -241,7 +242,7 @@ pub fn leads(case: &PlanInput) -> Vec<SafeText> {
     let reasons = suspect.iter().flat_map(|blamed| blamed.reasons.first());
     let reasons = reasons.map(|reason| format!("{service}: {reason}"));
     let errors = errors.chain(reasons).take(MAX_LEADS);
-    let failed = case.evidence.iter().filter(|(_, evidence)| evidence.is_none()).take(2);
+    let failed = input.evidence.iter().filter(|(_, evidence)| evidence.is_none()).take(2);
     let failed = failed.map(|(slot, _)| {
         format!("the {} of {}, which {} did not give", slot.kind.name(), slot.subject, slot.source)
     });

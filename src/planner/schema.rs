@@ -22,8 +22,8 @@ pub struct PlanShape {
 
 pub fn plan(offered: &[OfferedTool], shape: &PlanShape, output_tokens: usize) -> Value {
     let is_terse = output_tokens <= TERSE_OUTPUT_TOKENS;
-    let most = |terse: usize, full: usize| if is_terse { terse } else { full };
-    let sentence = text(most(120, 400));
+    let max = |terse: usize, full: usize| if is_terse { terse } else { full };
+    let sentence = text(max(120, 400));
     let id = match shape.citable.as_slice() {
         [] => text(8),
         ids => json!({ "type": "string", "enum": ids }),
@@ -32,8 +32,8 @@ pub fn plan(offered: &[OfferedTool], shape: &PlanShape, output_tokens: usize) ->
     let hypothesis = object([
         ("cause", sentence.clone()),
         ("service", text(60)),
-        ("evidence_for", list(claim.clone(), most(2, 4))),
-        ("evidence_against", list(claim, most(1, 2))),
+        ("evidence_for", list(claim.clone(), max(2, 4))),
+        ("evidence_against", list(claim, max(1, 2))),
         ("confidence", choice(["low", "medium", "high"])),
     ]);
     let mut tools: Vec<_> = offered.iter().map(|one| one.rule.tool.as_str()).collect();
@@ -49,13 +49,13 @@ pub fn plan(offered: &[OfferedTool], shape: &PlanShape, output_tokens: usize) ->
                 ("how_to_verify", sentence.clone()),
                 ("depends_on", list(json!({ "type": "integer", "minimum": 1, "maximum": 5 }), 3)),
             ]),
-            most(2, 5),
+            max(2, 5),
         ),
     };
     let members = [
-        ("hypotheses", list(hypothesis, most(2, 3))),
-        ("summary", text(most(200, 400))),
-        ("look_at", list(sentence, most(2, 4))),
+        ("hypotheses", list(hypothesis, max(2, 3))),
+        ("summary", text(max(200, 400))),
+        ("look_at", list(sentence, max(2, 4))),
         ("actions", actions),
     ];
     let more = ("need_more_evidence", json!({ "type": "boolean" }));
@@ -151,8 +151,8 @@ fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     })
 }
 
-fn list(items: Value, most: usize) -> Value {
-    json!({ "type": "array", "items": items, "maxItems": most })
+fn list(items: Value, max: usize) -> Value {
+    json!({ "type": "array", "items": items, "maxItems": max })
 }
 
 fn text(longest: usize) -> Value {

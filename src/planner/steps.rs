@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::remedies::WantedRemedy;
 use super::runbook::fill_prose;
-use super::tried::{PriorOutcome, fate, fate_on_target, was_blocked};
+use super::tried::{PriorOutcome, prior_outcome, prior_outcome_on_target, was_blocked};
 use super::{PlanInput, findings};
 use crate::incident::{Call, ManualFix, Rationale, Step};
 use crate::knowledge::runbook::Instruction;
@@ -42,47 +42,51 @@ enum Filled {
 
 impl RunbookSteps {
     pub fn choose(
-        case: &PlanInput,
+        input: &PlanInput,
         actions: &[Instruction],
         values: &Value,
     ) -> Result<Self, Missing> {
         let mut steps = Self::default();
         for action in actions {
-            let place = steps.place(case, action, values)?;
+            let place = steps.place(input, action, values)?;
             steps.places.push(place);
         }
         let mut placed = actions.iter().zip(&steps.places);
         let last_fix =
-            placed.rfind(|(action, _)| action.tool.as_ref().is_none_or(|tool| case.is_fix(tool)));
+            placed.rfind(|(action, _)| action.tool.as_ref().is_none_or(|tool| input.is_fix(tool)));
         let a_fix_stands = matches!(last_fix, Some((_, StepState::Ran(_))));
         let a_fix_is_left =
-            steps.offered.iter().any(|step| case.is_fix(&step.call.tool) && can_run(case, step));
+            steps.offered.iter().any(|step| input.is_fix(&step.call.tool) && can_run(input, step));
         steps.is_exhausted = !steps.passed_over.is_empty() && !a_fix_stands && !a_fix_is_left;
         Ok(steps)
     }
 
     fn place(
         &mut self,
-        case: &PlanInput,
+        input: &PlanInput,
         action: &Instruction,
         values: &Value,
     ) -> Result<StepState, Missing> {
         let (mut untried, mut by_hand) = (Vec::new(), Vec::new());
         for choice in action.choices() {
-            let step = match self.fill(case, choice, values)? {
+            let step = match self.fill(input, choice, values)? {
                 Filled::Step(step) => step,
                 Filled::Unserved(wanted) if untried.is_empty() => {
-                    by_hand.extend(wanted.by_hand(case));
+                    by_hand.extend(wanted.by_hand(input));
                     continue;
                 }
                 Filled::Unserved(_) | Filled::Nothing => continue,
             };
             let tool = step.call.tool.clone();
             // A second rollback would return to the release that the first one left.
-            let fate = if choice.remedy == Some(Remedy::RollBack) { fate_on_target } else { fate };
-            match fate(case, &step.call) {
+            let prior_outcome = if choice.remedy == Some(Remedy::RollBack) {
+                prior_outcome_on_target
+            } else {
+                prior_outcome
+            };
+            match prior_outcome(input, &step.call) {
                 PriorOutcome::Untried => untried.push(step),
-                PriorOutcome::Spent(how) if case.is_fix(&tool) => {
+                PriorOutcome::Spent(how) if input.is_fix(&tool) => {
                     self.passed_over.push(format!("{tool} {how}, so it is not offered again"));
                 }
                 PriorOutcome::Spent(_) => {}
@@ -97,7 +101,7 @@ impl RunbookSteps {
         // One that comes with a command to copy is of more use than a better one without.
         self.by_hand.extend(by_hand.into_iter().min_by_key(|fix| fix.commands.is_empty()));
         // A forbidden call is still shown, as blocked, unless an alternative may run.
-        let preferred = untried.iter().position(|step| can_run(case, step)).unwrap_or(0);
+        let preferred = untried.iter().position(|step| can_run(input, step)).unwrap_or(0);
         let Some(step) = untried.into_iter().nth(preferred) else { return Ok(StepState::Dropped) };
         self.offered.push(step);
         Ok(StepState::Offered(self.offered.len() as u32))
@@ -105,7 +109,7 @@ impl RunbookSteps {
 
     fn fill(
         &self,
-        case: &PlanInput,
+        input: &PlanInput,
         choice: &Instruction,
         values: &Value,
     ) -> Result<Filled, Missing> {
@@ -130,7 +134,7 @@ impl RunbookSteps {
         let args = template::fill_matching(&choice.args, &VALUES_AND_RESULTS, &values);
         let call = if let Some(tool) = &choice.tool {
             let mut args = args?;
-            let offered = case.tools.iter().find(|offered| offered.rule.tool == *tool);
+            let offered = input.tools.iter().find(|offered| offered.rule.tool == *tool);
             offered.inspect(|offered| offered.type_numbers(&mut args));
             Call { tool: tool.clone(), args }
         } else {
@@ -140,7 +144,7 @@ impl RunbookSteps {
                 WantedRemedy::new(remedy, findings::complete(subject))
             });
             let Some(wanted) = wanted else { return Ok(Filled::Nothing) };
-            let Some(call) = wanted.call(case) else { return Ok(Filled::Unserved(wanted)) };
+            let Some(call) = wanted.call(input) else { return Ok(Filled::Unserved(wanted)) };
             call
         };
         let rationale = Rationale {
@@ -152,6 +156,6 @@ impl RunbookSteps {
     }
 }
 
-fn can_run(case: &PlanInput, step: &Step) -> bool {
-    case.rule_for(&step.call.tool).is_some() && !was_blocked(case, &step.call)
+fn can_run(input: &PlanInput, step: &Step) -> bool {
+    input.rule_for(&step.call.tool).is_some() && !was_blocked(input, &step.call)
 }

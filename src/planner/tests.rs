@@ -56,7 +56,7 @@ fn definition(tool: &str) -> ToolDefinition {
 }
 
 /// The alert is on gateway, and the ranking blames pricing.
-fn case(core: &Core, findings: &[Finding]) -> PlanInput {
+fn input(core: &Core, findings: &[Finding]) -> PlanInput {
     let incident = core.incident(FIRST).clone();
     let mut names = Vec::from_iter(core.policy.rules.iter().map(|rule| rule.tool.as_str()));
     names.dedup();
@@ -64,7 +64,7 @@ fn case(core: &Core, findings: &[Finding]) -> PlanInput {
     let scope = Scope { incident: &incident, log_lines: &[] };
     let tools = OfferedTool::all(&definitions, &core.policy, scope);
     let (evidence, environment) = Default::default();
-    let mut case =
+    let mut input =
         PlanInput { incident, evidence, tools, environment, model_allowed: false, now: core.now };
     let suspect = json!({"service": "pricing", "score": 0.9, "reasons": []});
     let suspect = serde_json::from_value(suspect).unwrap();
@@ -85,8 +85,8 @@ fn case(core: &Core, findings: &[Finding]) -> PlanInput {
         is_sound: true,
         took_ms: 0,
     };
-    case.add(EvidenceId(1), item);
-    case
+    input.add(EvidenceId(1), item);
+    input
 }
 
 fn paged(config: &str) -> Core {
@@ -96,7 +96,7 @@ fn paged(config: &str) -> Core {
 }
 
 fn plan(config: &str, findings: &[Finding]) -> Proposal {
-    runbook::plan(&case(&paged(config), findings), &[], &[])
+    runbook::plan(&input(&paged(config), findings), &[], &[])
 }
 
 fn calls(proposal: &Proposal) -> String {
@@ -219,10 +219,10 @@ fn a_team_s_runbook_wins_and_takes_the_finding_s_values() {
     let own = [Runbook::parse("ours", text).unwrap()];
     let core = paged(&preset("supervisord"));
     let found = [finding("bad_instance", json!({"instance": "pricing-2"}))];
-    let proposal = runbook::plan(&case(&core, &found), &own, &[]);
+    let proposal = runbook::plan(&input(&core, &found), &own, &[]);
     assert_eq!(proposal.text.summary, "See pricing-2");
     assert_eq!(proposal.steps[0].call.args["group"], "pricing");
-    let other = runbook::plan(&case(&core, &[finding("memory_leak", json!({}))]), &own, &[]);
+    let other = runbook::plan(&input(&core, &[finding("memory_leak", json!({}))]), &own, &[]);
     assert_eq!(other.planner.to_string(), "runbook built-in/leak");
 }
 
@@ -248,9 +248,9 @@ fn confidence_follows_the_evidence() {
 fn a_service_in_another_cluster_gets_no_call_through_this_cluster_s_rules() {
     for (service, calls) in [("west/default/pricing", 1), ("east/default/pricing", 0)] {
         let found = Finding { service: service.into(), ..finding("bad_version", json!({})) };
-        let mut case = case(&paged(&preset("kubernetes")), &[found]);
-        case.incident.location.cluster = Some("west".into());
-        let proposal = runbook::plan(&case, &[], &[]);
+        let mut input = input(&paged(&preset("kubernetes")), &[found]);
+        input.incident.location.cluster = Some("west".into());
+        let proposal = runbook::plan(&input, &[], &[]);
         assert_eq!(proposal.steps.len(), calls, "{service}");
         assert!(proposal.steps.iter().all(|step| step.call.args["name"] == "pricing"));
     }
@@ -260,8 +260,8 @@ fn a_service_in_another_cluster_gets_no_call_through_this_cluster_s_rules() {
 fn a_rollback_is_not_itself_rolled_back() {
     let mut core = paged(&preset("deploy"));
     let release = |previous| [finding("recent_release", json!({"previous_version": previous}))];
-    let first = runbook::plan(&case(&core, &release("1.4.0")), &[], &[]);
+    let first = runbook::plan(&input(&core, &release("1.4.0")), &[], &[]);
     core.plan(FIRST, &[first.steps[0].call.clone()]);
     core.run(id(1), Outcome::Succeeded, "done");
-    assert_eq!(calls(&runbook::plan(&case(&core, &release("1.5.0")), &[], &[])), "");
+    assert_eq!(calls(&runbook::plan(&input(&core, &release("1.5.0")), &[], &[])), "");
 }

@@ -13,43 +13,45 @@ pub enum PriorOutcome<'a> {
     Spent(&'static str),
 }
 
-pub fn fate<'a>(case: &'a PlanInput, call: &Call) -> PriorOutcome<'a> {
+pub fn prior_outcome<'a>(input: &'a PlanInput, call: &Call) -> PriorOutcome<'a> {
     // One ticket is enough, however it is worded.
-    let any_arguments = !case.is_fix(&call.tool);
+    let any_arguments = !input.is_fix(&call.tool);
     let is_same = |action: &&Action| {
         let before_edit = action.edited.as_ref().map(|(arguments, _)| arguments);
         let mut versions = before_edit.into_iter().chain([&action.call.args]);
         action.call.tool == call.tool
             && (any_arguments || versions.any(|arguments| is_instance(arguments, &call.args)))
     };
-    latest(case.incident.actions.iter().filter(is_same))
+    latest(input.incident.actions.iter().filter(is_same))
 }
 
 /// The same for any call of this tool on the same target, whatever its other arguments.
-pub fn fate_on_target<'a>(case: &'a PlanInput, call: &Call) -> PriorOutcome<'a> {
-    let offered = case.tools.iter().find(|one| one.rule.tool == call.tool && one.takes(call));
+pub fn prior_outcome_on_target<'a>(input: &'a PlanInput, call: &Call) -> PriorOutcome<'a> {
+    let offered = input.tools.iter().find(|one| one.rule.tool == call.tool && one.takes(call));
     let named = offered.filter(|offered| offered.rule.target.is_some());
     let Some(wanted) = named.and_then(|offered| offered.rule.allowance(call).ok()) else {
-        return fate(case, call);
+        return prior_outcome(input, call);
     };
-    latest(case.incident.actions.iter().filter(|action| {
+    latest(input.incident.actions.iter().filter(|action| {
         let target = action.allowance.as_ref().map(|allowance| &allowance.target);
         action.call.tool == call.tool && target == Some(&wanted.target)
     }))
 }
 
 fn latest<'a>(actions: impl DoubleEndedIterator<Item = &'a Action>) -> PriorOutcome<'a> {
-    let mut fates = actions.rev().map(fate_of);
-    fates.find(|fate| !matches!(fate, PriorOutcome::Untried)).unwrap_or(PriorOutcome::Untried)
+    let mut outcomes = actions.rev().map(outcome_of);
+    outcomes
+        .find(|outcome| !matches!(outcome, PriorOutcome::Untried))
+        .unwrap_or(PriorOutcome::Untried)
 }
 
 /// Whether policy has refused exactly this call in this incident.
-pub fn was_blocked(case: &PlanInput, call: &Call) -> bool {
-    let mut actions = case.incident.actions.iter();
+pub fn was_blocked(input: &PlanInput, call: &Call) -> bool {
+    let mut actions = input.incident.actions.iter();
     actions.any(|action| action.state == ActionState::Blocked && action.call == *call)
 }
 
-fn fate_of(action: &Action) -> PriorOutcome<'_> {
+fn outcome_of(action: &Action) -> PriorOutcome<'_> {
     match (action.state, action.verification.as_ref().map(|verification| verification.verdict)) {
         (ActionState::Rejected, _) => PriorOutcome::Spent("was rejected"),
         (ActionState::Failed, _) => PriorOutcome::Spent("failed"),

@@ -21,7 +21,7 @@ pub struct History {
 }
 
 impl History {
-    /// Unset unless the records begin with an incident's first.
+    /// `None` unless the records begin with an incident's first.
     pub fn new(mut records: Vec<Record>) -> Option<Self> {
         let incident = Incident::replay(&records)?;
         records.retain(|record| incident.owns(record.seq));
@@ -156,7 +156,7 @@ impl History {
         fired.filter(|alert| self.incident.alerts.contains_key(alert.fingerprint.as_str()))
     }
 
-    /// Unset without alerts. A sender's clock may be ahead, so it is never after the opening.
+    /// `None` without alerts. A sender's clock may be ahead, so it is never after the opening.
     pub(super) fn alerted_at(&self) -> Option<Timestamp> {
         Some(self.firings().map(|alert| alert.started_at).min()?.min(self.incident.opened_at))
     }

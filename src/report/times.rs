@@ -57,7 +57,7 @@ impl StageDuration {
     }
 }
 
-/// Unset without alerts: files that are opened today may be from last year.
+/// `None` without alerts: files that are opened today may be from last year.
 pub(super) fn began(history: &History) -> Option<Milestone> {
     let alerted = history.alerted_at()?;
     Some(match history.onset() {

@@ -1,7 +1,7 @@
 //! Each source's own limit and back-off, so that one which hangs holds up nothing but itself.
 //!
-//! A call waits for one of the source's places. It is turned away, with the reason, when the source
-//! has stalled with every place taken, or is resting after a call that failed slowly.
+//! A call waits for one of the source's permits. It is turned away, with the reason, when the source
+//! has stalled with every permit taken, or is backing off after a call that failed slowly.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -13,11 +13,11 @@ const MAX_CALLS: usize = 16;
 /// A source that is silent for this long, and for twice as long as it has lately taken, has stalled.
 const MIN_SILENCE: Duration = Duration::from_millis(1500);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
-const MIN_REST: Duration = Duration::from_secs(5);
-const MAX_REST: Duration = Duration::from_secs(60);
+const MIN_BACKOFF: Duration = Duration::from_secs(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 pub struct Admission {
-    places: Semaphore,
+    permits: Semaphore,
     state: Mutex<AdmissionState>,
 }
 
@@ -28,11 +28,11 @@ struct AdmissionState {
     answered_at: Option<Instant>,
     /// The longest that an answer has lately taken.
     slowest: Duration,
-    rest: Option<Rest>,
+    backoff: Option<Backoff>,
     turned_away_at: Option<Instant>,
 }
 
-struct Rest {
+struct Backoff {
     until: Instant,
     length: Duration,
     /// The failure that it follows.
@@ -48,18 +48,18 @@ struct RunningCall<'a> {
 
 impl Default for Admission {
     fn default() -> Self {
-        Self { places: Semaphore::new(MAX_CALLS), state: Mutex::default() }
+        Self { permits: Semaphore::new(MAX_CALLS), state: Mutex::default() }
     }
 }
 
 impl Admission {
     pub async fn run<T>(&self, call: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-        let place = self
+        let permit = self
             .enter()
             .await
             .inspect_err(|_| self.state().turned_away_at = Some(Instant::now()))?;
         let result = call.await;
-        self.state().note(place.began, Instant::now(), result.as_ref().err());
+        self.state().note(permit.began, Instant::now(), result.as_ref().err());
         result
     }
 
@@ -77,11 +77,11 @@ impl Admission {
     }
 
     async fn enter(&self) -> Result<RunningCall<'_>, String> {
-        let mut waiting = std::pin::pin!(self.places.acquire());
+        let mut waiting = std::pin::pin!(self.permits.acquire());
         loop {
             let permit = timeout(LOOK_AGAIN_AFTER, &mut waiting).await.ok().and_then(Result::ok);
             let (mut state, now) = (self.state(), Instant::now());
-            if let Some(cause) = state.rests_because(now) {
+            if let Some(cause) = state.backoff_cause(now) {
                 return Err(format!("{cause}; it is left alone for a while"));
             } else if let Some(permit) = permit {
                 state.running.push(now);
@@ -106,24 +106,25 @@ impl AdmissionState {
         silent_since.is_some_and(|since| now - since >= MIN_SILENCE.max(2 * self.slowest))
     }
 
-    /// Once a rest is over, calls go ahead until they show that it still hangs.
-    fn rests_because(&self, now: Instant) -> Option<&str> {
-        let rest = self.rest.as_ref().filter(|rest| now < rest.until || self.has_stalled(now))?;
-        Some(&rest.cause)
+    /// Once a back-off is over, calls go ahead until they show that it still hangs.
+    fn backoff_cause(&self, now: Instant) -> Option<&str> {
+        let backoff =
+            self.backoff.as_ref().filter(|backoff| now < backoff.until || self.has_stalled(now))?;
+        Some(&backoff.cause)
     }
 
     fn note(&mut self, began: Instant, now: Instant, failure: Option<&String>) {
         let Some(cause) = failure else {
-            (self.answered_at, self.rest) = (Some(now), None);
+            (self.answered_at, self.backoff) = (Some(now), None);
             self.slowest = (now - began).max(self.slowest.mul_f32(0.9));
             return;
         };
         // A quick failure holds nobody up, and one heavy query can fail while others are answered.
         let has_hung = now - began >= MIN_SILENCE && self.answered_at.is_none_or(|at| at < began);
-        if has_hung && self.rest.as_ref().is_none_or(|rest| rest.until <= began) {
-            let earlier = self.rest.as_ref().map_or(Duration::ZERO, |rest| rest.length);
-            let length = (2 * earlier).clamp(MIN_REST, MAX_REST);
-            self.rest = Some(Rest { until: now + length, length, cause: cause.clone() });
+        if has_hung && self.backoff.as_ref().is_none_or(|backoff| backoff.until <= began) {
+            let earlier = self.backoff.as_ref().map_or(Duration::ZERO, |backoff| backoff.length);
+            let length = (2 * earlier).clamp(MIN_BACKOFF, MAX_BACKOFF);
+            self.backoff = Some(Backoff { until: now + length, length, cause: cause.clone() });
         }
     }
 }
@@ -147,29 +148,29 @@ mod tests {
     }
 
     #[test]
-    fn a_source_that_hangs_rests_for_longer_each_time_until_it_answers() {
+    fn a_source_that_hangs_backs_off_for_longer_each_time_until_it_answers() {
         let (mut state, at, failure) = (AdmissionState::default(), clock(), "no answer".to_owned());
         let mut now = 0;
-        for rest in [5, 10, 20, 40, 60, 60] {
+        for backoff in [5, 10, 20, 40, 60, 60] {
             // Calls that hung together count once.
             (0..3).for_each(|_| state.note(at(now), at(now + 10), Some(&failure)));
-            now += 10 + rest;
-            assert_eq!(state.rests_because(at(now - 1)), Some("no answer"));
-            assert_eq!(state.rests_because(at(now)), None);
+            now += 10 + backoff;
+            assert_eq!(state.backoff_cause(at(now - 1)), Some("no answer"));
+            assert_eq!(state.backoff_cause(at(now)), None);
         }
         state.note(at(now), at(now), None);
         state.note(at(now + 1), at(now + 11), Some(&failure));
-        assert_eq!(state.rests_because(at(now + 16)), None);
+        assert_eq!(state.backoff_cause(at(now + 16)), None);
     }
 
     #[test]
-    fn neither_a_quick_failure_nor_one_among_answers_rests_it() {
+    fn neither_a_quick_failure_nor_one_among_answers_starts_a_backoff() {
         let (mut state, at, failure) = (AdmissionState::default(), clock(), "refused".to_owned());
         state.note(at(0), at(0), Some(&failure));
-        assert_eq!(state.rests_because(at(0)), None);
+        assert_eq!(state.backoff_cause(at(0)), None);
         state.note(at(1), at(2), None);
         state.note(at(1), at(11), Some(&failure));
-        assert_eq!(state.rests_because(at(11)), None);
+        assert_eq!(state.backoff_cause(at(11)), None);
     }
 
     #[test]

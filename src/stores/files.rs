@@ -68,8 +68,8 @@ pub fn list_by(
             Err(error) => list.skip(&path, error),
         }
         if seen.len() > MAX_FILES {
-            let most = human::count(MAX_FILES as u64);
-            bail!("there are more than {most} files; name the folders or files that matter");
+            let max = human::count(MAX_FILES as u64);
+            bail!("there are more than {max} files; name the folders or files that matter");
         }
     }
     Ok(list)

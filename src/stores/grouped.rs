@@ -59,10 +59,10 @@ impl<S: SeriesStore> Grouped<S> {
             data.into_iter().filter(|(service, _)| wanted.has(&service.name))
         {
             if all.len() == MAX_SERVICES {
-                let most = human::count(MAX_SERVICES as u64);
+                let max = human::count(MAX_SERVICES as u64);
                 gaps.push(Gap::new(
                     GapKind::Narrowed,
-                    format!("only the first {most} services were measured"),
+                    format!("only the first {max} services were measured"),
                 ));
                 break;
             }

@@ -37,7 +37,7 @@ struct Driver<'a> {
     replay: Option<App>,
     origin: DataSource<'a>,
     config_folder: PathBuf,
-    /// Unset while an editor has it.
+    /// `None` while an editor has it.
     terminal: Option<Terminal>,
     tasks: FuturesUnordered<LocalBoxFuture<'static, Message>>,
     drawn_at: Instant,

@@ -20,10 +20,10 @@ pub struct Frame {
     pub panel: Option<Panel>,
 }
 
-/// The visible part of a sheet.
+/// The visible part of a pane's content.
 pub struct PaneWindow {
     pub area: Rect,
-    /// Unset for a page.
+    /// `None` for a page.
     pub pane: Option<Pane>,
     pub tabs: &'static [Pane],
     pub has_focus: bool,
@@ -66,15 +66,15 @@ impl App {
         [tick, playing].into_iter().chain(ahead).flatten().min()
     }
 
-    /// The sheet in front with its cursor, and the lines that it has.
-    pub fn front_sheet(&self) -> (PaneContent<'_>, Cursor, usize) {
+    /// The content in front with its cursor, and the lines that it has.
+    pub fn front_content(&self) -> (PaneContent<'_>, Cursor, usize) {
         let is_front =
             |tabs: &[Pane]| tabs.iter().any(|tab| Page::Pane(*tab) == self.panes[0].page);
         let place = self.places().into_iter().find(|(_, tabs)| tabs.is_empty() || is_front(tabs));
         let (width, height) = layout::inside(place.map_or(self.area, |(area, _)| area));
-        let sheet = content::sheet(self, self.front(), width, height);
-        let cursor = self.cursor_in(self.front(), &sheet);
-        (sheet, cursor, height)
+        let content = content::of(self, self.front(), width, height);
+        let cursor = self.cursor_in(self.front(), &content);
+        (content, cursor, height)
     }
 
     /// The panes of this screen, in the order of their numbers.
@@ -110,13 +110,13 @@ impl App {
         self.evidence_cache = evidence_cache;
     }
 
-    fn cursor_in(&self, viewport: &Viewport, sheet: &PaneContent) -> Cursor {
+    fn cursor_in(&self, viewport: &Viewport, content: &PaneContent) -> Cursor {
         match viewport.page {
             // Their selection is the incident or the event on screen.
             Page::Pane(Pane::Incidents | Pane::Events) => {
-                viewport.cursor.moved_to(sheet.home, sheet)
+                viewport.cursor.moved_to(content.home, content)
             }
-            _ => viewport.cursor.found(sheet),
+            _ => viewport.cursor.found(content),
         }
     }
 
@@ -125,10 +125,10 @@ impl App {
         let place = self.panes.iter().position(is_tab);
         let viewport = place.map_or(self.front(), |place| &self.panes[place]);
         let (width, height) = layout::inside(area);
-        let mut sheet = content::sheet(self, viewport, width, height);
-        sheet.head.truncate(height.saturating_sub(sheet.len.min(1)));
-        let budget = height - sheet.head.len();
-        let cursor = self.cursor_in(viewport, &sheet).scrolled(&sheet, budget);
+        let mut content = content::of(self, viewport, width, height);
+        content.head.truncate(height.saturating_sub(content.len.min(1)));
+        let budget = height - content.head.len();
+        let cursor = self.cursor_in(viewport, &content).scrolled(&content, budget);
         let mut used = 0;
         let has_room = |row: &PaneRow| {
             used += row.height();
@@ -139,15 +139,18 @@ impl App {
             pane: tabs.iter().copied().find(|tab| viewport.page == Page::Pane(*tab)),
             tabs,
             has_focus: place.is_none_or(|place| place == 0),
-            rows: (cursor.top..).map_while(|index| sheet.row(index)).take_while(has_room).collect(),
-            title: std::mem::take(&mut sheet.title),
-            note: std::mem::take(&mut sheet.note),
-            head: std::mem::take(&mut sheet.head),
-            len: sheet.len,
+            rows: (cursor.top..)
+                .map_while(|index| content.row(index))
+                .take_while(has_room)
+                .collect(),
+            title: std::mem::take(&mut content.title),
+            note: std::mem::take(&mut content.note),
+            head: std::mem::take(&mut content.head),
+            len: content.len,
             cursor,
             query: viewport.query.clone(),
         };
-        drop(sheet);
+        drop(content);
         match place {
             Some(place) => self.panes[place].cursor = cursor,
             None => self.front_mut().cursor = cursor,

@@ -8,7 +8,7 @@ use super::page::Pane::{self, Events, Incidents, Logs, Metrics, Plan, Timeline, 
 /// Below this a review cannot be trusted to show everything, so nothing can be approved.
 pub const MIN_SIZE: (u16, u16) = (80, 24);
 const GRID: (u16, u16) = (110, 32);
-const ROOM_FOR_TIMELINE: u16 = 170;
+const MIN_WIDTH_FOR_TIMELINE: u16 = 170;
 
 pub struct Regions {
     pub header: Rect,
@@ -52,7 +52,7 @@ pub fn places(area: Rect, is_replay: bool) -> Vec<(Rect, &'static [Pane])> {
     let mut places: Vec<(Rect, &[Pane])> = vec![(metrics, &[Metrics]), (trace, &[Trace])];
     if is_replay {
         places.extend([(top, &[Logs][..]), (plan, &[Plan]), (side, &[Events])]);
-    } else if area.width >= ROOM_FOR_TIMELINE {
+    } else if area.width >= MIN_WIDTH_FOR_TIMELINE {
         places.extend([(incidents, &[Incidents][..]), (logs, &[Logs])]);
         places.extend([(plan, &[Plan][..]), (side, &[Timeline])]);
     } else {

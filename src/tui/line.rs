@@ -115,9 +115,9 @@ impl Line {
     }
 
     /// At most so many rows, the last ending in `…` if more would follow.
-    pub fn wrap_within(&self, width: usize, most: usize) -> Vec<Self> {
+    pub fn wrap_within(&self, width: usize, max: usize) -> Vec<Self> {
         let mut rows = self.wrap(width);
-        shorten(&mut rows, most, width);
+        shorten(&mut rows, max, width);
         rows
     }
 
@@ -150,8 +150,8 @@ impl Line {
 }
 
 /// Drops the wrapped rows past the first few, and ends the last with `…` if there were any.
-pub fn shorten(rows: &mut Vec<Line>, most: usize, width: usize) {
-    let dropped = rows.drain(most.min(rows.len())..).next();
+pub fn shorten(rows: &mut Vec<Line>, max: usize, width: usize) {
+    let dropped = rows.drain(max.min(rows.len())..).next();
     if let Some((last, next)) = rows.last_mut().zip(dropped) {
         let tone = next.parts.last().map_or(Tone::Text, |(tone, _)| *tone);
         *last = std::mem::take(last).put(tone, next.text().trim()).put(tone, "…").clip(width);

@@ -45,7 +45,7 @@ pub use self::terminal::require_terminal;
 use crate::backend::{Backend, BackendFuture};
 use crate::incident::{Attachment, Record, Summary};
 
-/// Loads the attachment of an event. It is unset when it was erased.
+/// Loads the attachment of an event. It is `None` when it was erased.
 pub type Loader = Arc<dyn Fn(u64) -> BackendFuture<Option<Attachment>> + Send + Sync>;
 
 /// Gives the engine the config as it is now, and returns the screen's part of it.

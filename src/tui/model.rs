@@ -35,7 +35,7 @@ pub struct App {
 
     pub board: Board,
     pub moments: BTreeMap<IncidentId, Vec<Moment>>,
-    /// Unset until the engine has first answered.
+    /// `None` until the engine has first answered.
     pub status: Option<EngineStatus>,
     /// Since when the link has been down, and why.
     pub stale: Option<(Timestamp, SafeText)>,

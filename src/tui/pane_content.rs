@@ -49,7 +49,7 @@ pub enum LinkTarget {
     LookUp(Lookup),
 }
 
-/// Builds a short sheet from top to bottom.
+/// Builds short content from top to bottom.
 pub struct PaneBuilder {
     pub width: usize,
     rows: Vec<PaneRow>,
@@ -223,7 +223,7 @@ impl PaneBuilder {
         self.rows.len()
     }
 
-    pub fn sheet<'a>(self, title: impl Display) -> PaneContent<'a> {
+    pub fn into_content<'a>(self, title: impl Display) -> PaneContent<'a> {
         PaneContent::list(title, self.rows, PaneRow::clone)
     }
 }

@@ -215,7 +215,7 @@ mod tests {
     fn text_has_enough_contrast_on_a_selected_row_too() {
         let folder = tempfile::tempdir().unwrap();
         let themes = [("dark", 4.5), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 7.0)];
-        for (name, least) in themes {
+        for (name, min) in themes {
             for colours in [Colours::True, Colours::Indexed] {
                 let theme = Theme::load(name, folder.path(), colours).unwrap();
                 for (tone, WrittenStyle(own)) in
@@ -225,7 +225,7 @@ mod tests {
                     let selected =
                         own.bg.is_none().then(|| plain.patch(theme.style(Tone::Selected)));
                     for ratio in selected.into_iter().chain([plain]).map(contrast) {
-                        assert!(ratio >= least, "{name} in {colours:?}: {tone:?} has {ratio:.2}");
+                        assert!(ratio >= min, "{name} in {colours:?}: {tone:?} has {ratio:.2}");
                     }
                 }
             }

@@ -48,22 +48,23 @@ impl Cursor {
         self.is_placed
     }
 
-    pub fn moved_to(self, index: usize, sheet: &PaneContent) -> Self {
-        let index = index.min(sheet.len.saturating_sub(1));
-        let key = sheet.row(index).and_then(|row| row.key);
-        Self { index, key, is_placed: sheet.len > 0, top: self.top }
+    pub fn moved_to(self, index: usize, content: &PaneContent) -> Self {
+        let index = index.min(content.len.saturating_sub(1));
+        let key = content.row(index).and_then(|row| row.key);
+        Self { index, key, is_placed: content.len > 0, top: self.top }
     }
 
     /// Finds its row again. If that has gone, so has the selection.
-    pub fn found(self, sheet: &PaneContent) -> Self {
-        let last = sheet.len.saturating_sub(1);
-        let is_mine = |index: &usize| sheet.row(*index).is_some_and(|row| row.key == self.key);
+    pub fn found(self, content: &PaneContent) -> Self {
+        let last = content.len.saturating_sub(1);
+        let is_mine = |index: &usize| content.row(*index).is_some_and(|row| row.key == self.key);
         let start = self.index.min(last);
-        let mut outward = (0..sheet.len).flat_map(|far| [start + far, start.wrapping_sub(far + 1)]);
+        let mut outward =
+            (0..content.len).flat_map(|far| [start + far, start.wrapping_sub(far + 1)]);
         let index = match self.key {
             _ if !self.is_placed => None,
             // The rows may be on their way.
-            _ if sheet.len == 0 => return self,
+            _ if content.len == 0 => return self,
             None => Some(start),
             Some(_) => outward.find(is_mine),
         };
@@ -71,24 +72,24 @@ impl Cursor {
             Some(index) => {
                 Self { index, top: (self.top + index).saturating_sub(self.index), ..self }
             }
-            None => Self { index: sheet.home.min(last), ..Self::default() },
+            None => Self { index: content.home.min(last), ..Self::default() },
         }
     }
 
     /// Scrolls as little as shows its row in so many lines, and leaves none blank needlessly.
-    pub fn scrolled(self, sheet: &PaneContent, height: usize) -> Self {
-        let Some(last) = sheet.len.checked_sub(1) else { return self };
+    pub fn scrolled(self, content: &PaneContent, height: usize) -> Self {
+        let Some(last) = content.len.checked_sub(1) else { return self };
         let top_that_shows = |index: usize| {
             let mut used = 0;
             let fitting = (0..=index).rev().take_while(|earlier| {
-                used += sheet.row(*earlier).map_or(1, |row| row.height());
+                used += content.row(*earlier).map_or(1, |row| row.height());
                 used <= height
             });
             fitting.last().unwrap_or(index)
         };
         // Some of what follows stays in sight. At home, that matters as much as the row.
         let ahead = if self.is_placed { (height / 3).min(2) } else { height / 2 };
-        let least = top_that_shows((self.index + ahead).min(last));
-        Self { top: self.top.min(top_that_shows(last)).max(least).min(self.index), ..self }
+        let min = top_that_shows((self.index + ahead).min(last));
+        Self { top: self.top.min(top_that_shows(last)).max(min).min(self.index), ..self }
     }
 }

@@ -154,7 +154,7 @@ fn deadlines(incident: &Incident) -> impl Iterator<Item = Timestamp> {
 }
 
 /// Until when an engine must know the incident: for as long as it can need work, lock a target,
-/// count against a rate or have a known alert repeated. Unset when that is already over.
+/// count against a rate or have a known alert repeated. `None` when that is already over.
 pub fn in_play_until(incident: &Incident) -> Option<Timestamp> {
     let is_busy = |a: &Action| a.state.is_waiting() || a.state.holds_lock() || a.is_verifying();
     // A closed incident's last round of evidence is not waited for, or a storm would pile them up.

@@ -1,5 +1,5 @@
-//! The pure core: `decide` turns a command into events, `consequences` adds what follows from them,
-//! and `due` says what work the state calls for. Time is an argument, and nothing here does I/O.
+//! The pure core: `step` has `decide` turn a `Command` into events and `consequences` add what follows
+//! from them. `due` says what work the state calls for. Time is an argument, and nothing here does I/O.
 
 mod changes;
 mod command;

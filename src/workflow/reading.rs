@@ -10,7 +10,7 @@ use crate::text::SafeText;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reading {
-    /// Unset when no source can evaluate the condition. The alert's own state then decides.
+    /// `None` when no source can evaluate the condition. The alert's own state then decides.
     pub signal: Option<Signal>,
     pub traffic: Option<Traffic>,
     /// A source that should have answered did not.
@@ -27,7 +27,7 @@ pub struct Signal {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {
     pub at: Timestamp,
-    /// Unset for a compound rule, which is only true or false.
+    /// `None` for a compound rule, which is only true or false.
     pub value: Option<f64>,
     pub breached: bool,
 }
@@ -57,7 +57,7 @@ impl Signal {
         Self { name: SafeText::from(threshold.measured.as_str()).one_line(120).into(), samples }
     }
 
-    /// A rule is false only while what it measures has data. Unset once that has stopped.
+    /// A rule is false only while what it measures has data. `None` once that has stopped.
     pub fn of_rule(
         rule: &str,
         true_at: &BTreeSet<Timestamp>,

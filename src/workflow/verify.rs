@@ -166,7 +166,7 @@ fn standing(
     }
 }
 
-/// Unset when the signal has no fresh samples from after the call.
+/// `None` when the signal has no fresh samples from after the call.
 fn of_signal(
     signal: &Signal,
     since: Timestamp,

@@ -16,7 +16,7 @@ const KEY_IS_TAKEN: &str =
 
 pub struct Committer {
     journal: Journal,
-    /// Unset after a failed commit, until the journal has said what it really holds.
+    /// `None` after a failed commit, until the journal has said what it really holds.
     board: Option<Board>,
     repeats: BTreeMap<IncidentId, u64>,
     /// Both clocks at the last commit, which shows a step of the wall clock.
@@ -36,7 +36,7 @@ pub type CommandResult = Result<Vec<Record>, BackendError>;
 pub struct Commit {
     /// In the order of the submissions.
     pub answers: Vec<CommandResult>,
-    /// Unset when nothing was new.
+    /// `None` when nothing was new.
     pub stored: Option<Stored>,
 }
 

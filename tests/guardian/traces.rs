@@ -44,6 +44,14 @@ fn sandbox() -> Sandbox {
 }
 
 #[test]
+fn the_onset_may_be_an_age() {
+    let with_onset = |at: &str| sandbox().run(&["traces", "spans.jsonl", "--json", "--at", at]);
+    // The spans are from November 2023, so this age lies before all of them.
+    assert_eq!(with_onset("20000d").json(), with_onset("2001-01-01T00:00:00Z").json());
+    with_onset("lunch").fails(2, &["--at lunch is not a time"]);
+}
+
+#[test]
 fn the_report_leads_with_the_conclusion() {
     let report = sandbox().run(&["traces", "spans.jsonl", "--at", "2023-11-14T22:13:30Z"]).text();
     insta::assert_snapshot!(report, @"

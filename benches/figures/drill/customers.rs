@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-const USUAL_RATE: u32 = 2;
+const DEFAULT_RATE: u32 = 2;
 const TIMEOUT: Duration = Duration::from_secs(6);
 /// Enough to have reached every instance a few times.
 const SERVED_IN_A_ROW: u32 = 12;
@@ -23,14 +23,14 @@ struct State {
 
 impl Customers {
     pub fn arrive(port: u16) -> Self {
-        let state = Arc::new(State { rate: USUAL_RATE.into(), served_in_a_row: 0.into() });
+        let state = Arc::new(State { rate: DEFAULT_RATE.into(), served_in_a_row: 0.into() });
         let weak = Arc::downgrade(&state);
         thread::spawn(move || keep_coming(&weak, port));
         Self(state)
     }
 
     pub fn multiply(&self, factor: u32) {
-        self.0.rate.store(USUAL_RATE * factor, Relaxed);
+        self.0.rate.store(DEFAULT_RATE * factor, Relaxed);
     }
 
     pub fn are_served(&self) -> bool {

@@ -25,7 +25,7 @@ use self::responder::Guardian;
 
 const MAX_WAIT: Duration = Duration::from_secs(120);
 /// How long a person waits for an action when the first plan has none.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// guardian's default. A new series' rate climbs for this long, which would pass for a surge.
 const RATE_WINDOW: Duration = Duration::from_secs(120);
 /// For guardian's MCP servers.
@@ -163,7 +163,7 @@ fn respond(fault: &Fault, system: System, guardian: &Guardian) -> anyhow::Result
     let mut planned_in = alerted.elapsed();
     if advice.action.is_none() {
         let with_action = || Ok(guardian.advice()?.filter(|later| later.action.is_some()));
-        if let Some(later) = wait(PATIENCE, with_action)? {
+        if let Some(later) = wait(TIMEOUT, with_action)? {
             (advice, planned_in) = (later, alerted.elapsed());
         }
     }

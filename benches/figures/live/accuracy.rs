@@ -61,8 +61,7 @@ pub fn measure(binary: &Path, Cases { folder, only, misses }: Cases) -> anyhow::
                 rankings[2]["suspects"][0]
             );
         }
-        let within =
-            |place: Option<usize>, most| f64::from(place.is_some_and(|place| place < most));
+        let within = |place: Option<usize>, max| f64::from(place.is_some_and(|place| place < max));
         let is_suspect = f64::from(rankings[2]["verdict"] == "suspect");
         let figures = [
             1.0,

@@ -105,7 +105,7 @@ async fn time(listeners: Vec<Listener>, events: usize, send: impl AsyncFn()) -> 
 
 fn print(name: &str, mut times: Vec<Duration>) {
     times.sort();
-    let [median, p99, most] = [50, 99, 100]
+    let [median, p99, max] = [50, 99, 100]
         .map(|percent| times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3);
-    println!("{name:<26}{median:>8.1}{p99:>8.1}{most:>8.1}");
+    println!("{name:<26}{median:>8.1}{p99:>8.1}{max:>8.1}");
 }

@@ -94,21 +94,21 @@ pub fn conclude(
         found.finding.is_symptom |=
             found.bearing == Bearing::Symptom || (found.bearing == Bearing::Hint && !leads(found));
     }
-    let place = |service: &SafeText| {
+    let rank_of = |service: &SafeText| {
         suspects.iter().position(|one| one.service == *service).unwrap_or(usize::MAX)
     };
     let mut findings = Vec::from_iter(all.into_iter().map(|found| found.finding));
-    findings.sort_by_cached_key(|finding| (finding.is_symptom, place(&finding.service)));
+    findings.sort_by_cached_key(|finding| (finding.is_symptom, rank_of(&finding.service)));
     findings.truncate(MAX_FINDINGS);
     Conclusion { findings, is_proven }
 }
 
 fn mark_effects(all: &mut [UnweighedFinding]) {
     let is_explained = |(index, effect): (usize, &UnweighedFinding)| {
-        let explains = |(place, cause): (usize, &UnweighedFinding)| {
+        let explains = |(position, cause): (usize, &UnweighedFinding)| {
             let (ours, theirs) = (&cause.finding, &effect.finding);
             let is_earlier =
-                place < index && ours.service == theirs.service && ours.check != theirs.check;
+                position < index && ours.service == theirs.service && ours.check != theirs.check;
             cause.is_proof() && (is_earlier || cause.is_below(effect))
         };
         // A name that does not resolve is its reporter's fault, until the state shows why.
@@ -138,7 +138,7 @@ fn promote(suspects: &mut Vec<Suspect>, all: &[UnweighedFinding]) {
     for UnweighedFinding { finding, evidence, upstream, .. } in proofs {
         let suffering = suspects.iter().filter(|one| upstream.contains(&one.service));
         let suffering = suffering.filter(|one| !promoted.contains(&one.service));
-        let least = suffering.map(|one| one.score + LEAD).fold(0.0, f64::max);
+        let min = suffering.map(|one| one.score + LEAD).fold(0.0, f64::max);
         let known = suspects.iter().position(|one| one.service == finding.service);
         let index = known.unwrap_or_else(|| {
             suspects.push(Suspect {
@@ -151,20 +151,20 @@ fn promote(suspects: &mut Vec<Suspect>, all: &[UnweighedFinding]) {
         });
         let Suspect { score, reasons, .. } = &mut suspects[index];
         let raised = rank::score(rank::weight(*score) + weights::CAUSE);
-        *score = (raised.max(least).min(1.0) * 1e3).round() / 1e3;
+        *score = (raised.max(min).min(1.0) * 1e3).round() / 1e3;
         reasons.insert(0, Reason { text: finding.summary.clone(), evidence: evidence.clone() });
     }
     let proven = all.iter().filter(|found| found.bearing == Bearing::Proof);
-    let place =
+    let position =
         |one: &Suspect| proven.clone().position(|found| found.finding.service == one.service);
     let best = suspects
         .iter()
-        .map(|one| one.score + if place(one).is_some() { 0.0 } else { LEAD })
+        .map(|one| one.score + if position(one).is_some() { 0.0 } else { LEAD })
         .fold(0.0, f64::max);
     suspects
         .iter_mut()
-        .filter(|one| place(one).is_some())
+        .filter(|one| position(one).is_some())
         .for_each(|one| one.score = (best.min(1.0) * 1e3).round() / 1e3);
-    suspects.sort_by_cached_key(|one| place(one).unwrap_or(usize::MAX));
+    suspects.sort_by_cached_key(|one| position(one).unwrap_or(usize::MAX));
     suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
 }

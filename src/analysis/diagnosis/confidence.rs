@@ -13,7 +13,7 @@ const MEDIUM_LEAD: f64 = 1.25;
 const HIGH_WEIGHT: f64 = 1.3;
 
 fn lead(suspects: &[Suspect]) -> f64 {
-    let weight = |place: usize| suspects.get(place).map_or(0.0, |one| rank::weight(one.score));
+    let weight = |index: usize| suspects.get(index).map_or(0.0, |one| rank::weight(one.score));
     weight(0) / weight(1).max(f64::MIN_POSITIVE)
 }
 

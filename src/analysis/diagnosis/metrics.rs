@@ -186,12 +186,12 @@ impl MetricDetector {
         let signal = signals.iter().filter(is_vital).max_by_key(|signal| last_time(signal))?;
         let last = last_time(signal)?;
         let quiet = self.usual_ends.get(&signal.metric)?.duration_since(last);
-        let patience = signal.step.saturating_mul(SILENT_STEPS).max(MAX_SCRAPE_DELAY);
+        let max_age = signal.step.saturating_mul(SILENT_STEPS).max(MAX_SCRAPE_DELAY);
         let was_there = signal.index(split) >= MIN_BASELINE_SAMPLES
-            && split.duration_since(last) < quiet.max(patience);
+            && split.duration_since(last) < quiet.max(max_age);
         let at = *self.times.get(self.times.partition_point(|time| *time <= last))?;
         let text = format!("its metrics stopped {} before those of others", human::age(quiet));
-        (was_there && quiet >= patience).then(|| Anomaly {
+        (was_there && quiet >= max_age).then(|| Anomaly {
             service: signal.service.clone(),
             kind: AnomalyKind::Instances,
             doublings: SILENCE_STRENGTH,
@@ -249,14 +249,14 @@ impl Detector for MetricDetector {
 }
 
 fn dating(signals: &[ScaledSeries]) -> Vec<usize> {
-    let mut places = Vec::from_iter(0..signals.len());
+    let mut indices = Vec::from_iter(0..signals.len());
     if signals.len() > MAX_DATING_SERIES {
         let swings: Vec<f64> = signals.par_iter().map(ScaledSeries::swing).collect();
-        places.select_nth_unstable_by(MAX_DATING_SERIES, |a, b| swings[*b].total_cmp(&swings[*a]));
-        places.truncate(MAX_DATING_SERIES);
-        places.sort_unstable();
+        indices.select_nth_unstable_by(MAX_DATING_SERIES, |a, b| swings[*b].total_cmp(&swings[*a]));
+        indices.truncate(MAX_DATING_SERIES);
+        indices.sort_unstable();
     }
-    places
+    indices
 }
 
 fn usual_ends(signals: &[ScaledSeries]) -> BTreeMap<SafeText, Timestamp> {

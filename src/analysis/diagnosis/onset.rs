@@ -169,8 +169,8 @@ impl OnsetSearch<'_> {
     /// What began long before the alert, began after it or was over by then is less likely to be what set it off.
     /// Without an alert, the same goes for what has passed.
     fn timeliness(&self, rise: Rise) -> f64 {
-        let fading = |distance: SignedDuration, (minutes, least): (i64, f64)| {
-            least + (1.0 - least) * shift::fading(distance, SignedDuration::from_mins(minutes))
+        let fading = |distance: SignedDuration, (minutes, min): (i64, f64)| {
+            min + (1.0 - min) * shift::fading(distance, SignedDuration::from_mins(minutes))
         };
         let times = self.source.times();
         let Some(hint) = self.hint else {
@@ -189,8 +189,8 @@ impl OnsetSearch<'_> {
 impl View {
     /// When the strong anomalies began: early among them, since causes come before effects.
     fn date(&self) -> Option<Timestamp> {
-        let least = self.anomalies.iter().map(lasting_weight).fold(0.0, f64::max) * STRONG_SHARE;
-        let strong = self.anomalies.iter().filter(|one| lasting_weight(one) >= least);
+        let min = self.anomalies.iter().map(lasting_weight).fold(0.0, f64::max) * STRONG_SHARE;
+        let strong = self.anomalies.iter().filter(|one| lasting_weight(one) >= min);
         let mut dates: Vec<Timestamp> = strong.filter_map(|one| Some(one.rise?.at)).collect();
         dates.sort_unstable();
         dates.get(dates.len() / 4).copied()

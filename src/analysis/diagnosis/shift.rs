@@ -52,8 +52,8 @@ pub fn with_lead(onset: Timestamp, first_record: Option<Timestamp>) -> Timestamp
 }
 
 /// Close to `amount` while that is small, and never `most`: a cap that keeps the order.
-pub fn saturate(amount: f64, most: f64) -> f64 {
-    most * (amount / most).tanh()
+pub fn saturate(amount: f64, max: f64) -> f64 {
+    max * (amount / max).tanh()
 }
 
 /// The highest level that the values hold for `length` samples in a row, by their median.

@@ -35,8 +35,8 @@ pub fn deviation(series: &Series, now: Timestamp) -> Option<Deviation> {
     let (split, last) = (points[baseline].at, points.last()?.at);
     let typical = median(values(points))?;
     let signal = ScaledSeries::new(measure, PeerLevels { typical, largest: typical });
-    let patience = signal.step.saturating_mul(STALE_STEPS).max(SignedDuration::from_mins(1));
-    if baseline < MIN_BASELINE_SAMPLES || now.duration_since(last) > patience {
+    let max_age = signal.step.saturating_mul(STALE_STEPS).max(SignedDuration::from_mins(1));
+    if baseline < MIN_BASELINE_SAMPLES || now.duration_since(last) > max_age {
         return None;
     }
     // The older half alone gives the noise, so that a fault under way does not become the norm.

@@ -73,12 +73,12 @@ pub fn anomalies(
 impl Moved<'_> {
     /// Some kinds start from next to nothing, and would drown the others if they counted in full.
     fn strength(&self) -> f64 {
-        let most_doublings = match self.signal.kind {
+        let max_doublings = match self.signal.kind {
             AnomalyKind::Traffic | AnomalyKind::Other | AnomalyKind::Memory => 4.0,
             AnomalyKind::Errors => 7.0,
             _ => 30.0,
         };
-        saturate(self.movement.strength, most_doublings) * self.reach
+        saturate(self.movement.strength, max_doublings) * self.reach
     }
 }
 
@@ -119,8 +119,8 @@ fn weigh_by_harm(moved: &mut [Moved], traffic: &TrafficRates) {
     let busiest = traffic.values().map(|one| one.volume()).fold(f64::MIN_POSITIVE, f64::max);
     let mut worst: BTreeMap<&SafeText, f64> = BTreeMap::new();
     for one in moved.iter() {
-        let most = worst.entry(&one.signal.metric).or_insert(f64::MIN_POSITIVE);
-        *most = most.max(harm(one).map_or(0.0, |(_, harm)| harm));
+        let max = worst.entry(&one.signal.metric).or_insert(f64::MIN_POSITIVE);
+        *max = max.max(harm(one).map_or(0.0, |(_, harm)| harm));
     }
     for one in moved {
         if let Some((volume, harm)) = harm(one) {

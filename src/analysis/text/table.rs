@@ -49,7 +49,7 @@ impl Table {
     }
 
     /// Each column that is shown, with its width.
-    fn fitted(&self, room: usize) -> Vec<(usize, usize)> {
+    fn fitted(&self, max_width: usize) -> Vec<(usize, usize)> {
         let widest = |column: usize| {
             Some((
                 column,
@@ -61,25 +61,25 @@ impl Table {
             ))
         };
         let mut shown = Vec::from_iter((0..self.columns.len()).filter_map(widest));
-        let total = |shown: &[(usize, usize)], most: usize| {
-            shown.iter().map(|(_, width)| most.min(*width) + GAP).sum::<usize>() - GAP
+        let total = |shown: &[(usize, usize)], max: usize| {
+            shown.iter().map(|(_, width)| max.min(*width) + GAP).sum::<usize>() - GAP
         };
-        while total(&shown, READABLE_WIDTH) > room
+        while total(&shown, READABLE_WIDTH) > max_width
             && let Some(place) =
                 shown.iter().position(|(column, _)| self.columns[*column].is_optional)
         {
             shown.remove(place);
         }
-        let widest = shown.iter().map(|(_, width)| *width).max().unwrap_or(0).min(room);
-        let most = (MIN_WIDTH..=widest)
+        let widest = shown.iter().map(|(_, width)| *width).max().unwrap_or(0).min(max_width);
+        let max = (MIN_WIDTH..=widest)
             .rev()
-            .find(|most| total(&shown, *most) <= room)
+            .find(|max| total(&shown, *max) <= max_width)
             .unwrap_or(MIN_WIDTH);
-        shown.into_iter().map(|(column, width)| (column, width.min(most))).collect()
+        shown.into_iter().map(|(column, width)| (column, width.min(max))).collect()
     }
 
-    fn write(&self, room: usize, formatter: &mut impl fmt::Write) -> fmt::Result {
-        let shown = self.fitted(room);
+    fn write(&self, max_width: usize, formatter: &mut impl fmt::Write) -> fmt::Result {
+        let shown = self.fitted(max_width);
         let (mut cells, mut line) = (Vec::new(), String::new());
         for row in &self.rows {
             cells.clear();

@@ -136,8 +136,8 @@ impl fmt::Display for ListedAction<'_> {
         writeln!(formatter, "#{}  {}  {}{risk}", self.number, self.state, self.tool.one_line(200))?;
         for (name, text) in self.details() {
             // Further lines are indented, so that outside text cannot pose as another detail.
-            for (place, line) in text.lines().enumerate() {
-                writeln!(formatter, "    {:<12} {line}", if place == 0 { name } else { "" })?;
+            for (index, line) in text.lines().enumerate() {
+                writeln!(formatter, "    {:<12} {line}", if index == 0 { name } else { "" })?;
             }
         }
         Ok(())

@@ -136,15 +136,15 @@ fn merge_runs(sorters: Vec<Sorter>, batches: &SyncSender<Vec<u8>>) -> io::Result
         let spilled = |run| RunReader { unread: Some(run), ..RunReader::default() };
         runs.extend(sorter.runs.into_iter().map(spilled).chain([held]));
     }
-    let room = (MERGE_BYTES / runs.len().max(1)).min(128 << 10);
+    let budget = (MERGE_BYTES / runs.len().max(1)).min(128 << 10);
     let mut heads = BinaryHeap::new();
     for (number, run) in runs.iter_mut().enumerate() {
-        heads.extend(run.peek(room)?.map(|(key, _)| Reverse((key.order(), number))));
+        heads.extend(run.peek(budget)?.map(|(key, _)| Reverse((key.order(), number))));
     }
     while let Some(Reverse((_, number))) = heads.pop() {
         // Entries mostly come in stretches from one run, which need no turn through the heap.
         let (run, limit) = (&mut runs[number], heads.peek().map(|Reverse(head)| *head));
-        while let Some((key, length)) = run.peek(room)? {
+        while let Some((key, length)) = run.peek(budget)? {
             if limit.is_some_and(|limit| limit < (key.order(), number)) {
                 heads.push(Reverse((key.order(), number)));
                 break;
@@ -163,14 +163,14 @@ fn merge_runs(sorters: Vec<Sorter>, batches: &SyncSender<Vec<u8>>) -> io::Result
 impl RunReader {
     /// The next entry's key and length. All of that entry is then in the buffer.
     #[inline]
-    fn peek(&mut self, room: usize) -> io::Result<Option<(SortKey, usize)>> {
+    fn peek(&mut self, budget: usize) -> io::Result<Option<(SortKey, usize)>> {
         loop {
             let rest = &self.buffer[self.at..];
             let next = rest.first_chunk().map(SortKey::from_header);
             let missing =
                 next.map_or(HEADER_BYTES, |(_, length)| length).saturating_sub(rest.len());
             match self.unread.take_if(|_| missing > 0) {
-                Some(unread) => self.read_more(unread, missing.max(room))?,
+                Some(unread) => self.read_more(unread, missing.max(budget))?,
                 None => return Ok(next),
             }
         }

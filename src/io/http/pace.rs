@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 /// A longer wait fails the request, since its timeout would.
 const MAX_WAIT: Duration = Duration::from_secs(2);
-const MAX_REST: Duration = Duration::from_secs(3600);
+const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 
 /// Until when the server wants no request.
 #[derive(Debug, Default)]
@@ -37,13 +37,14 @@ impl Pace {
         let headers = response.headers();
         let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
         let is_spent = is_refused || number(headers, "x-ratelimit-remaining") == Some(0);
-        let rest = number(headers, "retry-after").or(number(headers, "x-ratelimit-reset"));
+        let backoff = number(headers, "retry-after").or(number(headers, "x-ratelimit-reset"));
         // Some servers give a time of day as the reset, which is no length to wait.
-        let rest = rest.map(Duration::from_secs).filter(|rest| is_spent && *rest <= MAX_REST);
-        if let Some(rest) = rest {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now() + rest);
+        let backoff =
+            backoff.map(Duration::from_secs).filter(|backoff| is_spent && *backoff <= MAX_BACKOFF);
+        if let Some(backoff) = backoff {
+            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now() + backoff);
         }
-        rest.is_none_or(|rest| rest <= MAX_WAIT)
+        backoff.is_none_or(|backoff| backoff <= MAX_WAIT)
     }
 }
 

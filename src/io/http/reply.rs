@@ -101,7 +101,7 @@ async fn read(
 /// The server's own words, from wherever the supported products put them.
 fn detail(body: &[u8]) -> String {
     let document: Value = serde_json::from_slice(body).unwrap_or_default();
-    let places = [
+    let pointers = [
         "/error/root_cause/0/reason",
         "/error/message",
         "/error",
@@ -112,7 +112,7 @@ fn detail(body: &[u8]) -> String {
         "/Message",
         "/exception",
     ];
-    let stated = places.iter().find_map(|place| document.pointer(place)?.as_str());
+    let stated = pointers.iter().find_map(|pointer| document.pointer(pointer)?.as_str());
     let text = stated.map_or_else(|| String::from_utf8_lossy(body), Into::into);
     // AWS names the kind of its error apart.
     let kind = document["__type"].as_str().and_then(|kind| kind.rsplit('#').next());

@@ -78,8 +78,8 @@ fn is_local(host: &Host) -> bool {
 /// Without the credentials.
 impl fmt::Display for Database {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hosts = self.config.get_hosts().iter().enumerate().map(|(place, host)| {
-            let port = self.config.get_ports().get(place).unwrap_or(&5432);
+        let hosts = self.config.get_hosts().iter().enumerate().map(|(index, host)| {
+            let port = self.config.get_ports().get(index).unwrap_or(&5432);
             match host {
                 Host::Tcp(name) => format!("{name}:{port}"),
                 Host::Unix(folder) => folder.display().to_string(),

@@ -28,7 +28,7 @@ pub enum Parameter<'a> {
 
 pub struct PostgresLink {
     database: Database,
-    patience: Duration,
+    timeout: Duration,
     session: Option<PostgresConnection>,
     /// A new connection would carry on outside the transaction, so none is made.
     in_transaction: bool,
@@ -40,8 +40,8 @@ struct PostgresConnection {
 }
 
 impl PostgresLink {
-    pub fn new(database: &Database, patience: Duration) -> Self {
-        Self { database: database.clone(), patience, session: None, in_transaction: false }
+    pub fn new(database: &Database, timeout: Duration) -> Self {
+        Self { database: database.clone(), timeout, session: None, in_transaction: false }
     }
 
     /// Statements are unnamed, so a pooler in front need not keep any.
@@ -82,7 +82,7 @@ impl PostgresLink {
 
     /// Runs on one connection. Any failure ends it, and with it any open transaction.
     pub fn run<T>(&mut self, work: impl AsyncFnOnce(&Client) -> anyhow::Result<T>) -> Result<T> {
-        let Self { database, patience, session, in_transaction } = self;
+        let Self { database, timeout, session, in_transaction } = self;
         let attempt = async {
             let open = match session.take().filter(|open| !open.client.is_closed()) {
                 Some(open) => open,
@@ -94,8 +94,8 @@ impl PostgresLink {
             Ok(done)
         };
         let limited = async {
-            let late = |_| anyhow!("no answer within {}s", patience.as_secs());
-            tokio::time::timeout(*patience, attempt).await.map_err(late)?
+            let late = |_| anyhow!("no answer within {}s", timeout.as_secs());
+            tokio::time::timeout(*timeout, attempt).await.map_err(late)?
         };
         let done = match &*RUNTIME {
             Ok(runtime) => tokio::task::block_in_place(|| runtime.block_on(limited)),

@@ -31,7 +31,7 @@ const SELECT_ROWS: &str = "
 
 pub struct Postgres {
     link: PostgresLink,
-    /// Unset for a reader.
+    /// `None` for a reader.
     epoch: Option<Epoch>,
 }
 
@@ -108,9 +108,9 @@ fn read_row(row: &tokio_postgres::Row) -> Result<Row> {
 
 /// The events, blobs, index rows and erasures of a batch, as `append.sql` takes them.
 fn documents(batch: &Batch) -> [String; 4] {
-    let events = batch.rows.iter().zip(1..).map(|(row, place)| {
+    let events = batch.rows.iter().zip(1..).map(|(row, position)| {
         json!({
-            "cursor": place, "incident": row.incident.0, "seq": row.seq, "kind": row.kind,
+            "cursor": position, "incident": row.incident.0, "seq": row.seq, "kind": row.kind,
             "version": row.version, "at": row.at, "actor": row.actor, "command_id": row.command_id,
             "payload": row.payload, "content_digest": row.content_digest,
             "attachment_digest": row.attachment_digest, "prev_hash": row.prev_hash, "hash": row.hash,

@@ -4,7 +4,7 @@ mod arguments;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rmcp::model::Tool;
@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use self::process::CommandProcess;
 use super::{Invocation, Preview, ToolError, Toolbox};
-use crate::config::{CommandSettings, Config};
+use crate::config::CommandSettings;
 use crate::text::Period;
 
 const LIST_TIMEOUT: Period = Period::seconds(10);
@@ -65,10 +65,15 @@ impl Toolbox for Commands {
 
 impl Commands {
     /// One group's tools under their own names, or else every group's as `GROUP_TOOL`.
-    pub fn new(config: &Config, group: Option<&str>) -> Result<Self, String> {
+    pub fn new(
+        groups: &BTreeMap<String, BTreeMap<String, CommandSettings>>,
+        folder: &Path,
+        group: Option<&str>,
+    ) -> Result<Self, String> {
         let tools: BTreeMap<_, _> = match group {
-            Some(group) => config.commands.get(group).cloned().unwrap_or_default(),
-            None => (config.commands.iter())
+            Some(group) => groups.get(group).cloned().unwrap_or_default(),
+            None => groups
+                .iter()
                 .flat_map(|(group, tools)| {
                     tools.iter().map(move |(name, tool)| (format!("{group}_{name}"), tool.clone()))
                 })
@@ -78,7 +83,7 @@ impl Commands {
             let group = group.unwrap_or("GROUP");
             return Err(format!("the config has no command to offer; add [commands.{group}.TOOL]"));
         }
-        Ok(Self { tools, folder: config.folder.clone(), listings: Mutex::default() })
+        Ok(Self { tools, folder: folder.to_owned(), listings: Mutex::default() })
     }
 
     /// The command, and its words with the checked arguments in their places.

@@ -101,8 +101,10 @@ pub async fn autoscaler_warning(client: &Client, target: &LiveObject) -> Option<
         let (name, spec) = (autoscaler.metadata.name?, autoscaler.spec);
         let scaled = spec.scale_target_ref;
         (scaled.name == target.name && scaled.kind == target.kind).then(|| {
-            let (least, most) = (spec.min_replicas.unwrap_or(1), spec.max_replicas);
-            format!("the autoscaler {name} sets the replicas, from {least} to {most}, and may revert this")
+            let (min, max) = (spec.min_replicas.unwrap_or(1), spec.max_replicas);
+            format!(
+                "the autoscaler {name} sets the replicas, from {min} to {max}, and may revert this"
+            )
         })
     })
 }

@@ -120,7 +120,7 @@ pub struct Turn {
 pub struct FunctionCall {
     pub id: Option<String>,
     pub name: String,
-    /// Unset when they were not a JSON object.
+    /// `None` when they were not a JSON object.
     pub arguments: Option<Arguments>,
 }
 

@@ -31,7 +31,7 @@ const SILENCE_BACKOFF: Duration = Duration::from_secs(30);
 pub struct Model {
     pub settings: ModelSettings,
     url: Url,
-    places: KeyLocations,
+    locations: KeyLocations,
     /// What the keyring last said.
     stored_key: Mutex<Option<FoundKey>>,
     client: ModelClient,
@@ -39,21 +39,21 @@ pub struct Model {
     google: GoogleCredentials,
     quirks: Mutex<Quirks>,
     /// Until when it is sent nothing, and why.
-    rest: Mutex<Option<(Instant, String)>>,
+    backoff: Mutex<Option<(Instant, String)>>,
 }
 
 impl Model {
     pub fn new(settings: ModelSettings, folder: &Path) -> Result<Self, url::ParseError> {
         Ok(Self {
             url: settings.provider().url(&settings)?,
-            places: settings.key_locations(folder),
+            locations: settings.key_locations(folder),
             settings,
             stored_key: Mutex::default(),
             client: ModelClient::default(),
             folder: folder.to_owned(),
             google: GoogleCredentials::default(),
             quirks: Mutex::default(),
-            rest: Mutex::default(),
+            backoff: Mutex::default(),
         })
     }
 
@@ -72,7 +72,7 @@ impl Model {
     /// Whether a key is at hand without asking the keyring.
     pub fn has_key(&self) -> bool {
         self.stored_key.lock().is_ok_and(|key| key.is_some())
-            || matches!(self.places.find_without_keyring(), Ok(Some(_)))
+            || matches!(self.locations.find_without_keyring(), Ok(Some(_)))
     }
 
     /// Looked up each time, so that a key stored or rotated meanwhile takes effect.
@@ -83,11 +83,11 @@ impl Model {
             let found = key::found_in(&printed, "the output of key_command")?;
             return found.ok_or("key_command printed nothing".to_owned()).map(Some);
         }
-        let found = match self.places.find_without_keyring()? {
+        let found = match self.locations.find_without_keyring()? {
             Some(found) => Some(found),
             None => self.key_in_keyring().await,
         };
-        match (found, &self.places.variable) {
+        match (found, &self.locations.variable) {
             // A gateway may hold the key itself, and want only its own header.
             (None, _) if self.settings.headers.keys().any(|name| is_credential(name)) => Ok(None),
             (None, None) if self.settings.provider().defaults().takes_google_login => {
@@ -106,8 +106,8 @@ impl Model {
     async fn key_in_keyring(&self) -> Option<FoundKey> {
         // A thread of its own, since the runtime would wait for a blocking task at exit.
         let (sender, answer) = tokio::sync::oneshot::channel();
-        let places = self.places.clone();
-        std::thread::spawn(move || _ = sender.send(places.find_in_keyring()));
+        let locations = self.locations.clone();
+        std::thread::spawn(move || _ = sender.send(locations.find_in_keyring()));
         let answer = tokio::time::timeout(KEYRING_TIMEOUT, answer).await;
         let mut last = self.stored_key.lock().unwrap_or_else(PoisonError::into_inner);
         if let Ok(Ok(Some(found))) = answer {
@@ -116,14 +116,15 @@ impl Model {
         last.clone()
     }
 
-    pub fn rest(&self, time: Duration, reason: &str) {
-        let rest = (Instant::now() + time, reason.to_owned());
-        *self.rest.lock().unwrap_or_else(PoisonError::into_inner) = Some(rest);
+    pub fn back_off(&self, time: Duration, reason: &str) {
+        let backoff = (Instant::now() + time, reason.to_owned());
+        *self.backoff.lock().unwrap_or_else(PoisonError::into_inner) = Some(backoff);
     }
 
     /// Why it must not be asked now.
-    pub fn resting(&self) -> Option<String> {
-        let (until, reason) = self.rest.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+    pub fn backoff_cause(&self) -> Option<String> {
+        let (until, reason) =
+            self.backoff.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
         let left = until.checked_duration_since(Instant::now())?;
         Some(format!("{reason}; it is not asked for another {}s", left.as_secs() + 1))
     }

@@ -107,8 +107,8 @@ pub(super) fn dropped(history: &History) -> Vec<DroppedCause> {
     let mut seen = BTreeSet::from_iter(kept);
     let mut dropped = Vec::new();
     for plan @ Plan { version, content, .. } in &history.incident.plans {
-        for (place, Hypothesis { cause, service, .. }) in content.hypotheses.iter().enumerate() {
-            let why = match (place, stated) {
+        for (index, Hypothesis { cause, service, .. }) in content.hypotheses.iter().enumerate() {
+            let why = match (index, stated) {
                 (0, Some(_)) => "A person recorded another cause",
                 (0, None) => "Another plan took its place",
                 _ => "Ranked lower",

@@ -50,7 +50,7 @@ pub struct AlertGroup {
     /// Of firings.
     pub count: usize,
     pub started_at: Timestamp,
-    /// Unset while any of them fires.
+    /// `None` while any of them fires.
     pub resolved_at: Option<Timestamp>,
 }
 

@@ -14,7 +14,7 @@ const MAX_CHANGES: usize = 3;
 #[derive(Debug, Serialize)]
 pub struct TimelineEntry {
     pub at: Timestamp,
-    /// Unset for what was read from the evidence.
+    /// `None` for what was read from the evidence.
     pub seq: Option<u64>,
     pub actor: Option<SafeText>,
     pub text: SafeText,

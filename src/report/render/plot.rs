@@ -33,7 +33,7 @@ struct Plot<'a> {
 #[derive(Serialize)]
 struct Marker<'a> {
     x: f64,
-    /// Of the label, which ends at the line. Unset when the rows above the chart are full.
+    /// Of the label, which ends at the line. `None` when the rows above the chart are full.
     y: Option<f64>,
     label: &'a str,
 }
@@ -104,8 +104,8 @@ impl PlotScale {
 
     fn times(&self) -> Vec<(f64, String)> {
         let (first, last) = (self.first.as_second(), self.last.as_second());
-        let least = (last - first) / 5 + 1;
-        let step = TIME_STEPS.into_iter().find(|step| *step >= least).unwrap_or(least);
+        let min = (last - first) / 5 + 1;
+        let step = TIME_STEPS.into_iter().find(|step| *step >= min).unwrap_or(min);
         let format = match step {
             ..60 => "%H:%M:%S",
             60..43_200 => "%H:%M",
@@ -139,16 +139,12 @@ impl PlotScale {
 }
 
 /// The least step of at least this size whose multiples read as round figures.
-fn round_step(least: f64, unit: Unit) -> f64 {
+fn round_step(min: f64, unit: Unit) -> f64 {
     if matches!(unit, Unit::Bytes | Unit::BytesPerSecond) {
-        return least.log2().ceil().exp2();
+        return min.log2().ceil().exp2();
     }
-    let power = 10f64.powf(least.log10().floor());
-    [1.0, 2.0, 5.0]
-        .into_iter()
-        .map(|f| f * power)
-        .find(|step| *step >= least)
-        .unwrap_or(10.0 * power)
+    let power = 10f64.powf(min.log10().floor());
+    [1.0, 2.0, 5.0].into_iter().map(|f| f * power).find(|step| *step >= min).unwrap_or(10.0 * power)
 }
 
 fn tenths(coordinate: f64) -> f64 {

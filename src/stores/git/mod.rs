@@ -29,7 +29,7 @@ const MAX_FILES_PER_COMMIT: usize = 5;
 /// Older commits are listed, but not set beside the onset.
 const RECENT: Period = Period::minutes(3 * 24 * 60);
 const MAX_FRAMES_TRIED: usize = 100;
-const MAX_PLACES: usize = 4;
+const MAX_FRAMES: usize = 4;
 const LINES_AROUND: usize = 5;
 const MAX_LINE_LENGTH: usize = 200;
 
@@ -130,14 +130,16 @@ impl Repository {
     ) -> anyhow::Result<Fetched<SourceReport>> {
         let tracked = self.git(&["ls-tree", "-r", "-z", "--name-only", &self.revision]).await?;
         let tracked: Vec<&str> = tracked.split('\0').collect();
-        let mut places = Vec::new();
+        let mut resolved = Vec::new();
         for frame in frames.iter().take(MAX_FRAMES_TRIED) {
-            let place = frames::resolve(&frame.path, &tracked).map(|file| (file, frame.line));
-            places
-                .extend(place.filter(|place| !places.contains(place) && places.len() < MAX_PLACES));
+            let found = frames::resolve(&frame.path, &tracked).map(|file| (file, frame.line));
+            resolved.extend(
+                found.filter(|found| !resolved.contains(found) && resolved.len() < MAX_FRAMES),
+            );
         }
-        let excerpts = join_all(places.iter().map(|(file, line)| self.excerpt(file, *line))).await;
-        let names = Vec::from_iter(places.iter().map(|(file, line)| format!("{file}:{line}")));
+        let excerpts =
+            join_all(resolved.iter().map(|(file, line)| self.excerpt(file, *line))).await;
+        let names = Vec::from_iter(resolved.iter().map(|(file, line)| format!("{file}:{line}")));
         let mut fetched = Fetched::<SourceReport>::default();
         for (name, excerpt) in names.iter().zip(excerpts) {
             let excerpt = excerpt.unwrap_or_else(|| {

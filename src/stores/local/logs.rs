@@ -16,15 +16,15 @@ use crate::stores::{Fetched, LogStore, Logs, Pending, Store, Subject, blocking};
 const MAX_RANKED_MIB: u64 = 256;
 
 pub struct LogFiles {
-    place: SourceFiles,
+    source_files: SourceFiles,
     zone: TimeZone,
     followed: IdleCache<Option<(Tails, LogSummary)>>,
     surveyed: IdleCache<Option<Tails>>,
 }
 
 impl LogFiles {
-    pub(super) fn new(place: SourceFiles, zone: TimeZone) -> Self {
-        Self { place, zone, followed: IdleCache::default(), surveyed: IdleCache::default() }
+    pub(super) fn new(source_files: SourceFiles, zone: TimeZone) -> Self {
+        Self { source_files, zone, followed: IdleCache::default(), surveyed: IdleCache::default() }
     }
 
     /// The same compactor takes the lines of later refreshes, so it has no end.
@@ -33,7 +33,8 @@ impl LogFiles {
     }
 
     async fn read(&self, subject: &Subject, options: LogOptions) -> anyhow::Result<Fetched<Logs>> {
-        let (place, query) = (self.place.clone(), self.place.pattern(subject)?);
+        let (source_files, query) =
+            (self.source_files.clone(), self.source_files.pattern(subject)?);
         let is_narrowed = options.filter.is_some() || options.trace_id.is_some();
         let key = format!("{query} {:?} {:?}", options.since, options.onset);
         let since = options.since.filter(|_| !is_narrowed);
@@ -41,11 +42,11 @@ impl LogFiles {
         let work = move |state: &mut Option<(Tails, LogSummary)>| {
             let (tails, summary) =
                 state.get_or_insert_with(|| (Tails::new(options), LogSummary::default()));
-            let paths = place.list(&query, Content::Logs)?;
+            let paths = source_files.list(&query, Content::Logs)?;
             let mut has_changed = tails.poll(&paths, |_| Attribution::ByRecord);
             let mut gaps = Vec::from_iter(tails.problems.iter().cloned().map(Gap::from));
-            gaps.extend(place.absence(&query, &paths));
-            match place.given().filter(|given| given.has_pipe()) {
+            gaps.extend(source_files.absence(&query, &paths));
+            match source_files.given().filter(|given| given.has_pipe()) {
                 Some(_) if is_narrowed => {
                     gaps.push("a pipe cannot be read again".to_owned().into())
                 }
@@ -75,23 +76,23 @@ impl LogFiles {
         home: &Subject,
         options: LogOptions,
     ) -> anyhow::Result<Fetched<LogEvents>> {
-        let (place, query) = (self.place.clone(), self.place.pattern(home)?);
+        let (source_files, query) = (self.source_files.clone(), self.source_files.pattern(home)?);
         let key = format!("{query} {:?}", options.since);
         let options = LogOptions { onset: None, ..self.open_ended(options) };
         let work = move |state: &mut Option<Tails>| {
-            let mut paths = place.list(&query, Content::Logs)?;
+            let mut paths = source_files.list(&query, Content::Logs)?;
             let bytes: u64 =
                 paths.iter().flat_map(|path| path.metadata()).map(|file| file.len()).sum();
             let mut gaps = Vec::new();
-            if place.given().is_some() && bytes > MAX_RANKED_MIB << 20 {
+            if source_files.given().is_some() && bytes > MAX_RANKED_MIB << 20 {
                 gaps.push(format!(
                     "logs of over {MAX_RANKED_MIB} MiB are not ranked here; use `guardian diagnose`"
                 ));
                 paths.clear();
             }
             let tails = state.get_or_insert_with(|| Tails::new(options));
-            tails.poll(&paths, place.attribution());
-            if let Some(given) = place.given() {
+            tails.poll(&paths, source_files.attribution());
+            if let Some(given) = source_files.given() {
                 tails.compactor.attribute_to(Attribution::ByRecordOr("unnamed".into()));
                 given.drain_into(PipeReader::Ranking, &mut tails.compactor);
             }
@@ -105,7 +106,7 @@ impl LogFiles {
 
 impl Store for LogFiles {
     fn probe(&self) -> Pending<'_, String> {
-        self.place.probe(Content::Logs)
+        self.source_files.probe(Content::Logs)
     }
 
     fn is_local(&self) -> bool {
@@ -127,6 +128,6 @@ impl LogStore for LogFiles {
     }
 
     fn tells_services_apart(&self) -> bool {
-        self.place.is_by_service()
+        self.source_files.is_by_service()
     }
 }

@@ -22,7 +22,7 @@ use crate::stores::{
 use crate::text::Redactor;
 
 pub struct MetricFiles {
-    place: SourceFiles,
+    source_files: SourceFiles,
     options: CsvOptions,
     redactor: Redactor,
     naming: Naming,
@@ -30,9 +30,15 @@ pub struct MetricFiles {
 }
 
 impl MetricFiles {
-    pub(super) fn new(place: SourceFiles, zone: TimeZone, redactor: Redactor) -> Self {
+    pub(super) fn new(source_files: SourceFiles, zone: TimeZone, redactor: Redactor) -> Self {
         let options = CsvOptions { zone, date_order: None };
-        Self { place, options, redactor, naming: Naming::default(), files: IdleCache::default() }
+        Self {
+            source_files,
+            options,
+            redactor,
+            naming: Naming::default(),
+            files: IdleCache::default(),
+        }
     }
 
     pub(super) fn with_naming(self, naming: &Naming) -> Self {
@@ -41,7 +47,7 @@ impl MetricFiles {
 
     async fn read_each(&self, subjects: &[Subject]) -> anyhow::Result<Fetched<SeriesByService>> {
         let mut all = Fetched::<SeriesByService>::default();
-        let per_reading = if self.place.is_by_service() { 1 } else { subjects.len().max(1) };
+        let per_reading = if self.source_files.is_by_service() { 1 } else { subjects.len().max(1) };
         for group in subjects.chunks(per_reading) {
             let Fetched { data, query, gaps } = self.read(&group[0]).await?;
             for (service, series) in by_service(data) {
@@ -59,7 +65,8 @@ impl MetricFiles {
     }
 
     async fn read(&self, subject: &Subject) -> anyhow::Result<Fetched<Vec<Series>>> {
-        let (place, query) = (self.place.clone(), self.place.pattern(subject)?);
+        let (source_files, query) =
+            (self.source_files.clone(), self.source_files.pattern(subject)?);
         let (options, redactor) = (self.options.clone(), self.redactor.clone());
         let parse = move |path: &Path, stamp: FileStamp, parsed: &mut ParsedFile<Series>| {
             let mut text = input::open(path)?.take(u64::MAX);
@@ -82,8 +89,8 @@ impl MetricFiles {
         let work = move |parsed_files: &mut ParsedFiles<Series>| {
             let since = before(window.start, DAY);
             let Fetched { data, query, mut gaps } =
-                parsed_files.refresh(&place, query, Content::Metrics, since, parse)?;
-            let piped = place.given().map(WatchedInputs::piped_series).unwrap_or_default();
+                parsed_files.refresh(&source_files, query, Content::Metrics, since, parse)?;
+            let piped = source_files.given().map(WatchedInputs::piped_series).unwrap_or_default();
             gaps.extend(piped.gaps);
             let data =
                 metrics::merge(data.into_iter().map(|one| within(one, window)).chain(piped.data));
@@ -108,7 +115,7 @@ pub fn within(series: &Series, Window { start, end, .. }: Window) -> Series {
 
 impl Store for MetricFiles {
     fn probe(&self) -> Pending<'_, String> {
-        self.place.probe(Content::Metrics)
+        self.source_files.probe(Content::Metrics)
     }
 
     fn is_local(&self) -> bool {

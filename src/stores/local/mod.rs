@@ -73,7 +73,7 @@ struct FileStamp {
 
 impl FileSourceSettings {
     pub fn logs(&self, context: &StoreContext) -> Source<dyn LogStore> {
-        let store = LogFiles::new(self.place(context), self.timezone.clone());
+        let store = LogFiles::new(self.source_files(context), self.timezone.clone());
         Source::<dyn LogStore>::new(
             self.name.as_deref(),
             "log files",
@@ -84,7 +84,7 @@ impl FileSourceSettings {
     }
 
     pub fn traces(&self, context: &StoreContext) -> Source<dyn TraceStore> {
-        let store = TraceFiles::new(self.place(context));
+        let store = TraceFiles::new(self.source_files(context));
         Source::<dyn TraceStore>::new(
             self.name.as_deref(),
             "trace files",
@@ -95,9 +95,12 @@ impl FileSourceSettings {
     }
 
     pub fn metrics(&self, context: &StoreContext) -> Source<dyn MetricStore> {
-        let store =
-            MetricFiles::new(self.place(context), self.timezone.clone(), context.redactor.clone())
-                .with_naming(&context.naming);
+        let store = MetricFiles::new(
+            self.source_files(context),
+            self.timezone.clone(),
+            context.redactor.clone(),
+        )
+        .with_naming(&context.naming);
         Source::<dyn MetricStore>::new(
             self.name.as_deref(),
             "metric files",
@@ -107,7 +110,7 @@ impl FileSourceSettings {
         .in_cluster(&self.cluster)
     }
 
-    fn place(&self, context: &StoreContext) -> SourceFiles {
+    fn source_files(&self, context: &StoreContext) -> SourceFiles {
         SourceFiles::Pattern { folder: context.folder.clone(), template: self.path.clone() }
     }
 }
@@ -163,8 +166,8 @@ impl SourceFiles {
         };
         let files = found.flatten().flat_map(inside).filter(|path| path.is_file());
         let paths: Vec<_> = files.take(MAX_FILES + 1).collect();
-        let most = human::count(MAX_FILES as u64);
-        ensure!(paths.len() <= MAX_FILES, "more than {most} files match {pattern}; narrow `path`");
+        let max = human::count(MAX_FILES as u64);
+        ensure!(paths.len() <= MAX_FILES, "more than {max} files match {pattern}; narrow `path`");
         Ok(paths)
     }
 
@@ -207,11 +210,13 @@ impl SourceFiles {
     }
 
     fn probe(&self, content: Content) -> Pending<'_, String> {
-        let place = self.clone();
+        let source_files = self.clone();
         Box::pin(blocking(move || {
-            let Self::Pattern { folder, template } = &place else { return Ok(String::new()) };
+            let Self::Pattern { folder, template } = &source_files else {
+                return Ok(String::new());
+            };
             let any = template::names(template).map(|name| (name, "*")).collect();
-            let paths = place.list(&template::fill_text(template, &any)?, content)?;
+            let paths = source_files.list(&template::fill_text(template, &any)?, content)?;
             let first = paths.first().with_context(|| {
                 format!("no file matches {template}; `path` starts at {}", folder.display())
             })?;

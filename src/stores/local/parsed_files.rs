@@ -16,7 +16,7 @@ pub const STILL_WRITING: Duration = Duration::from_secs(2);
 pub struct ParsedFiles<T>(BTreeMap<Identity, ParsedFile<T>>);
 
 pub struct ParsedFile<T> {
-    /// Unset when the file must be read again, changed or not.
+    /// `None` when the file must be read again, changed or not.
     pub(super) stamp: Option<FileStamp>,
     pub(super) items: Vec<T>,
     pub(super) notes: Vec<String>,
@@ -41,14 +41,14 @@ impl<T> ParsedFiles<T> {
     /// Brings the files up to date, leaving out those last written before `since`.
     pub(super) fn refresh(
         &mut self,
-        place: &SourceFiles,
+        source_files: &SourceFiles,
         query: String,
         content: Content,
         since: Timestamp,
         parse: impl Fn(&Path, FileStamp, &mut ParsedFile<T>) -> anyhow::Result<()>,
     ) -> anyhow::Result<Fetched<Vec<&T>>> {
-        let paths = place.list(&query, content)?;
-        let mut gaps = Vec::from_iter(place.absence(&query, &paths));
+        let paths = source_files.list(&query, content)?;
+        let mut gaps = Vec::from_iter(source_files.absence(&query, &paths));
         let mut known = std::mem::take(&mut self.0);
         for path in &paths {
             let Some(stamp) = FileStamp::of(path) else { continue };

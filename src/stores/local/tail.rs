@@ -198,8 +198,8 @@ fn find_again(path: &Path, identity: Identity) -> Option<(PathBuf, FileStamp)> {
     stamped.find(|(_, stamp)| stamp.identity == identity)
 }
 
-pub(super) fn read_at(file: &File, offset: u64, most: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; most as usize];
+pub(super) fn read_at(file: &File, offset: u64, max: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; max as usize];
     let count = file.read_at(&mut bytes, offset)?;
     bytes.truncate(count);
     Ok(bytes)
@@ -208,15 +208,15 @@ pub(super) fn read_at(file: &File, offset: u64, most: u64) -> io::Result<Vec<u8>
 /// Where the line after `offset` starts, if that is near.
 pub(super) fn next_line(file: &File, offset: u64) -> io::Result<u64> {
     let newline = memchr::memchr(b'\n', &read_at(file, offset, BULK_BYTES)?);
-    Ok(offset + newline.map_or(0, |place| place as u64 + 1))
+    Ok(offset + newline.map_or(0, |at| at as u64 + 1))
 }
 
 /// Where the last whole line between two offsets ends, or else the first offset.
 pub(super) fn end_of_lines(file: &File, from: u64, mut to: u64) -> io::Result<u64> {
     while to > from {
         let start = to.saturating_sub(PROBE_BYTES).max(from);
-        if let Some(place) = memchr::memrchr(b'\n', &read_at(file, start, to - start)?) {
-            return Ok(start + place as u64 + 1);
+        if let Some(source_files) = memchr::memrchr(b'\n', &read_at(file, start, to - start)?) {
+            return Ok(start + source_files as u64 + 1);
         }
         to = start;
     }

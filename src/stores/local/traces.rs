@@ -22,25 +22,26 @@ const MAX_BATCH_BYTES: u64 = 4 << 20;
 const HEAD_BYTES: u64 = 4 << 10;
 
 pub struct TraceFiles {
-    place: SourceFiles,
+    source_files: SourceFiles,
     files: IdleCache<ParsedFiles<Span>>,
 }
 
 impl TraceFiles {
-    pub(super) fn new(place: SourceFiles) -> Self {
-        Self { place, files: IdleCache::default() }
+    pub(super) fn new(source_files: SourceFiles) -> Self {
+        Self { source_files, files: IdleCache::default() }
     }
 
     async fn read(&self, subject: &Subject) -> anyhow::Result<Fetched<Vec<Span>>> {
-        let (place, query) = (self.place.clone(), self.place.pattern(subject)?);
+        let (source_files, query) =
+            (self.source_files.clone(), self.source_files.pattern(subject)?);
         let Window { start, end, .. } = subject.window;
         let key = query.clone();
         let work = move |parsed_files: &mut ParsedFiles<Span>| {
             let Fetched { data, query, mut gaps } =
-                parsed_files.refresh(&place, query, Content::Traces, start, parse_spans)?;
+                parsed_files.refresh(&source_files, query, Content::Traces, start, parse_spans)?;
             let is_inside = |span: &&Span| !span.timed || (start..=end).contains(&span.start());
             let mut data: Vec<Span> = data.into_iter().filter(is_inside).cloned().collect();
-            let piped = place.given().map(WatchedInputs::piped_spans).unwrap_or_default();
+            let piped = source_files.given().map(WatchedInputs::piped_spans).unwrap_or_default();
             data.extend(piped.data);
             gaps.extend(piped.gaps);
             Ok(Fetched { data, query, gaps })
@@ -99,7 +100,7 @@ fn has_document_a_line(file: &File) -> std::io::Result<bool> {
 
 impl Store for TraceFiles {
     fn probe(&self) -> Pending<'_, String> {
-        self.place.probe(Content::Traces)
+        self.source_files.probe(Content::Traces)
     }
 
     fn is_local(&self) -> bool {

@@ -170,13 +170,13 @@ impl RequestFigures {
     ) {
         for BufferedSample { sender, measured, time, totals } in samples {
             // Request figures matter most, so other metrics cannot take all the room.
-            let most = if matches!(measured, SampleKind::Value(_)) {
+            let max = if matches!(measured, SampleKind::Value(_)) {
                 MAX_SERIES * 4 / 5
             } else {
                 MAX_SERIES
             };
             let key = (sender, measured);
-            if self.series.len() >= most && !self.series.contains_key(&key) {
+            if self.series.len() >= max && !self.series.contains_key(&key) {
                 rejected.add(
                     1,
                     "are of more series than the buffer holds; send fewer metrics, or use a store",

@@ -70,17 +70,17 @@ impl SpanBuffer {
             *was_notable |= is_notable;
             self.held_bytes += bytes;
         }
-        let most_held = limits.bytes / HELD_SHARE;
+        let max_held = limits.bytes / HELD_SHARE;
         while let Some((_, hash)) = self
             .arrivals
-            .pop_front_if(|(at, _)| self.held_bytes > most_held || *at + HELD_FOR < limits.now)
+            .pop_front_if(|(at, _)| self.held_bytes > max_held || *at + HELD_FOR < limits.now)
             && let Some((mut trace, is_notable)) = self.held.remove(&hash)
         {
             self.held_bytes -= trace.bytes;
             trace.value.shrink_to_fit();
             self.kept.add(trace, is_notable);
         }
-        self.kept.fit(Limits { bytes: limits.bytes - most_held, ..limits });
+        self.kept.fit(Limits { bytes: limits.bytes - max_held, ..limits });
     }
 
     fn is_slow(&mut self, span: &Span) -> bool {
@@ -123,17 +123,17 @@ impl SpanBuffer {
             self.parts(from, to).filter(is_wanted).map(|trace| (trace.hash, trace.value.len())),
         );
         found.sort_unstable();
-        let mut room = MAX_SPANS_PER_SEARCH;
+        let mut budget = MAX_SPANS_PER_SEARCH;
         let fitting = found.iter().take(limit).take_while(|(_, spans)| {
-            let has_room = room > 0;
-            room = room.saturating_sub(*spans);
+            let has_room = budget > 0;
+            budget = budget.saturating_sub(*spans);
             has_room
         });
         let hashes = HashSet::from_iter(fitting.map(|(hash, _)| *hash));
         SampledTraces {
             spans: self.spans_of(&hashes),
             warnings: Vec::new(),
-            is_partial: threshold < u64::MAX || room == 0,
+            is_partial: threshold < u64::MAX || budget == 0,
         }
     }
 

@@ -64,7 +64,7 @@ impl JaegerSettings {
 }
 
 impl Jaeger {
-    /// Unset where the route is gone: the server then answers 404, or with its web page.
+    /// `None` where the route is gone: the server then answers 404, or with its web page.
     async fn v1(&self, path: &[&str], query: &[(&str, &str)]) -> anyhow::Result<Option<Bytes>> {
         if self.lacks_v1.load(Ordering::Relaxed) {
             return Ok(None);

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::deadline::Deadline;
 use super::quoting;
-use super::trace_cache::Settled;
+use super::trace_cache::TraceCache;
 use super::trace_sampling::{Sampled, SampledTraces, SpanStore, TraceSearch};
 use crate::evidence::traces::TraceId;
 use crate::io::http::{self, Endpoint};
@@ -36,7 +36,7 @@ struct Tempo {
     endpoint: Endpoint,
     settings: TempoSettings,
     fetches: Semaphore,
-    settled: Settled,
+    cache: TraceCache,
 }
 
 /// Tempo leaves out whatever is empty or zero.
@@ -63,8 +63,8 @@ struct Jobs {
 impl TempoSettings {
     pub fn open(&self, context: &StoreContext) -> Source<dyn TraceStore> {
         let endpoint = Endpoint::new(&self.url, &self.auth, &context.folder);
-        let (fetches, settled) = (Semaphore::new(FETCHES_AT_ONCE), Settled::default());
-        let store = Tempo { endpoint, settings: self.clone(), fetches, settled };
+        let (fetches, cache) = (Semaphore::new(FETCHES_AT_ONCE), TraceCache::default());
+        let store = Tempo { endpoint, settings: self.clone(), fetches, cache };
         let store = Sampled::new(store, self.limit, self.timeout);
         Source::<dyn TraceStore>::new(self.name.as_deref(), "tempo", self.timeout, Arc::new(store))
             .in_cluster(&self.cluster)
@@ -101,7 +101,7 @@ impl Tempo {
         id: &TraceId,
         search: &TraceSearch,
     ) -> anyhow::Result<SampledTraces> {
-        if let Some(spans) = self.settled.get(id) {
+        if let Some(spans) = self.cache.get(id) {
             return Ok(SampledTraces { spans, ..SampledTraces::default() });
         }
         let [start, end] = [search.from - FETCH_MARGIN, search.to + FETCH_MARGIN]
@@ -109,7 +109,7 @@ impl Tempo {
         let found = self.fetch(id, &[("start", &start), ("end", &end)]).await?;
         ensure!(!found.spans.is_empty(), "a trace was listed and then not found");
         if found.warnings.is_empty() {
-            self.settled.offer(&found.spans, Timestamp::now());
+            self.cache.offer(&found.spans, Timestamp::now());
         }
         Ok(found)
     }

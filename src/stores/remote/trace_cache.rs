@@ -14,13 +14,13 @@ const MAX_SPANS: usize = 50_000;
 
 /// The least recently used first. No trace is empty.
 #[derive(Default)]
-pub struct Settled(Mutex<VecDeque<Vec<Span>>>);
+pub struct TraceCache(Mutex<VecDeque<Vec<Span>>>);
 
-impl Settled {
+impl TraceCache {
     pub fn get(&self, id: &TraceId) -> Option<Vec<Span>> {
         let mut traces = self.traces();
-        let place = traces.iter().position(|trace| trace[0].trace_id == *id)?;
-        let trace = traces.remove(place)?;
+        let index = traces.iter().position(|trace| trace[0].trace_id == *id)?;
+        let trace = traces.remove(index)?;
         traces.push_back(trace.clone());
         Some(trace)
     }

@@ -199,15 +199,15 @@ pub fn for_clipboard(call: &Call) -> String {
 }
 
 pub(super) fn page<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     incident: &'a Incident,
     number: u32,
 ) -> PaneContent<'a> {
-    let RenderContext { app, width, .. } = scene;
+    let RenderContext { app, width, .. } = context;
     let Some(action) = incident.action(number) else {
-        return scene.saying(format!("#{number} has not been proposed at this moment."));
+        return context.saying(format!("#{number} has not been proposed at this moment."));
     };
-    let mut document = scene.document();
+    let mut document = context.document();
     let (tone, word) = state(action);
     let state = line(tone, word).space(2).join(standing(action, app));
     document
@@ -221,11 +221,13 @@ pub(super) fn page<'a>(
     document.heading("What came of it");
     for approval in &action.approvals {
         let how = if approval.unattended { ", unattended" } else { "" };
-        document.field("Approved", format!("{} by {}{how}", scene.time(approval.at), approval.by));
+        document
+            .field("Approved", format!("{} by {}{how}", context.time(approval.at), approval.by));
     }
     if let Some(execution) = &action.execution {
-        document.field("Started", scene.time(execution.started_at));
-        document.field("Ended", execution.finished_at.map(|at| scene.time(at)).unwrap_or_default());
+        document.field("Started", context.time(execution.started_at));
+        document
+            .field("Ended", execution.finished_at.map(|at| context.time(at)).unwrap_or_default());
         document.field("Result", &execution.result);
         document.field("Target", execution.target_state.as_deref().unwrap_or_default());
         document.field(
@@ -238,19 +240,20 @@ pub(super) fn page<'a>(
             "Verdict",
             format!(
                 "{} {}: {}",
-                scene.time(verification.at),
+                context.time(verification.at),
                 verification.verdict,
                 verification.detail
             ),
         );
     }
-    let mut sheet = document.sheet(format!("Action {number}, revision {}", action.revision));
+    let mut content =
+        document.into_content(format!("Action {number}, revision {}", action.revision));
     if action.state == ActionState::Blocked && app.is_live() {
         let (copy, edit) = (app.key(Move::Copy), app.key(Act::Edit));
-        sheet.note = line(
+        content.note = line(
             Tone::Faint,
             format!("guardian will not run this; {copy} copies it for you to run, {edit} edits it"),
         );
     }
-    sheet
+    content
 }

@@ -9,7 +9,7 @@ use crate::tui::page::Page;
 use crate::tui::pane_content::{PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
-pub(super) fn list<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+pub(super) fn list<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
     let mut alerts = Vec::from_iter(incident.alerts.values());
     alerts.sort_by_key(|tracked| (tracked.resolved_at.is_some(), tracked.received_at));
     let row = move |tracked @ TrackedAlert { alert, resolved_at, .. }: &&TrackedAlert| {
@@ -23,7 +23,7 @@ pub(super) fn list<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
         let shown = Line::default()
             .cell(severity_tone(alert.severity), alert.severity.priority(), 2)
             .cell(tone, state, 8)
-            .cell(Tone::Faint, scene.time(alert.started_at), 8)
+            .cell(Tone::Faint, context.time(alert.started_at), 8)
             .cell(Tone::Strong, &alert.service, 16)
             .put(Tone::Warn, flapping.unwrap_or_default())
             .put(Tone::Text, alert.title())
@@ -36,25 +36,26 @@ pub(super) fn list<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
         count(incident.firing as u64),
         counted(incident.repeats, "repeat")
     );
-    let mut sheet = PaneContent::list(title, alerts, row).or_saying("This incident has no alerts.");
-    if scene.app.is_live() {
-        sheet.note = line(
+    let mut content =
+        PaneContent::list(title, alerts, row).or_saying("This incident has no alerts.");
+    if context.app.is_live() {
+        content.note = line(
             Tone::Faint,
             ":split SERVICE moves its alerts out; :merge INCIDENT joins this to another",
         );
     }
-    sheet.filtered(&scene.viewport.query)
+    content.filtered(&context.viewport.query)
 }
 
 pub(super) fn one<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     incident: &Incident,
     fingerprint: &str,
 ) -> PaneContent<'a> {
     let Some(TrackedAlert { alert, resolved_at, .. }) = incident.alerts.get(fingerprint) else {
-        return scene.saying("This alert is not in the incident now.");
+        return context.saying("This alert is not in the incident now.");
     };
-    let (mut document, zone) = (scene.document(), &scene.app.look.zone);
+    let (mut document, zone) = (context.document(), &context.app.look.zone);
     document.field("Service", alert.service_id().to_string());
     document.field("Started", zone.in_full(alert.started_at));
     document.field("Resolved", resolved_at.map_or("not yet".into(), |at| zone.in_full(at)));
@@ -63,5 +64,5 @@ pub(super) fn one<'a>(
     document.pairs(&alert.content.annotations);
     document.heading("Labels");
     document.pairs(&alert.content.labels);
-    document.sheet(format!("Alert {}", alert.content.name))
+    document.into_content(format!("Alert {}", alert.content.name))
 }

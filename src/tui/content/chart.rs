@@ -45,8 +45,8 @@ pub fn counts(buckets: &[u64]) -> Vec<Option<f64>> {
 
 impl Chart<'_> {
     /// `height` lines of plot, then the time axis and the names of the markers.
-    pub(super) fn lines(&self, scene: RenderContext, height: usize) -> Vec<Line> {
-        let cells = scene.width.saturating_sub(AXIS + 1);
+    pub(super) fn lines(&self, context: RenderContext, height: usize) -> Vec<Line> {
+        let cells = context.width.saturating_sub(AXIS + 1);
         let (values, comparison) = (resample(self.values, cells), resample(self.comparison, cells));
         let peak = values
             .iter()
@@ -54,7 +54,7 @@ impl Chart<'_> {
             .flatten()
             .fold(0.0, |peak: f64, value| peak.max(*value));
         let eighths = |value: f64| (value / peak * (height * 8) as f64).ceil() as usize;
-        let (markers, failing) = (self.markers(scene, cells), resample(self.failing, cells));
+        let (markers, failing) = (self.markers(context, cells), resample(self.failing, cells));
         let plot = |level: usize| {
             let label = match level {
                 0 => (self.show)(0.0),
@@ -80,15 +80,15 @@ impl Chart<'_> {
             })
         };
         let mut lines = Vec::from_iter((0..height).rev().map(plot));
-        let start = Line::default().space(AXIS + 1).put(Tone::Faint, scene.time(self.from));
-        lines.push(start.spread(line(Tone::Faint, scene.time(self.to)), scene.width));
-        lines.extend(names(&markers, scene.width));
+        let start = Line::default().space(AXIS + 1).put(Tone::Faint, context.time(self.from));
+        lines.push(start.spread(line(Tone::Faint, context.time(self.to)), context.width));
+        lines.extend(names(&markers, context.width));
         lines
     }
 
     /// The cell, tone and name of each deploy, alert and action that falls within the chart.
-    fn markers(&self, scene: RenderContext, cells: usize) -> Vec<(usize, Tone, String)> {
-        let changes = scene
+    fn markers(&self, context: RenderContext, cells: usize) -> Vec<(usize, Tone, String)> {
+        let changes = context
             .app
             .evidence_cache
             .diagnosis()
@@ -99,7 +99,7 @@ impl Chart<'_> {
         let mut moments = Vec::from_iter(
             deploys.map(|change| (change.at, Tone::Link, format!("deploy {}", change.service))),
         );
-        if let Some(incident) = scene.incident() {
+        if let Some(incident) = context.incident() {
             moments.extend(
                 incident.lead_alert().map(|_| (incident.started_at(), Tone::Warn, "alert".into())),
             );

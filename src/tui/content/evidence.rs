@@ -53,25 +53,25 @@ pub fn shows_patterns(app: &App, viewport: &Viewport) -> bool {
     }
 }
 
-pub(super) fn pane<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
-    let RenderContext { app, viewport, width, .. } = scene;
+pub(super) fn pane<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+    let RenderContext { app, viewport, width, .. } = context;
     let slots = sources_of(app, viewport);
     let chosen = chosen(&slots, viewport);
     let Some(slot) = slots.get(chosen) else {
         let kind = kind_of(&viewport.page).map_or("", EvidenceKind::name);
-        return scene.saying(match incident.gather_wanted {
+        return context.saying(match incident.gather_wanted {
             _ if incident.erased => "This incident's content was erased.".to_owned(),
             Some(_) => format!("Fetching {kind}…"),
             None if app.is_live() => format!("No source gave {kind} of {}. Add one under [[{kind}]] in the settings; `guardian check` tests it.", incident.service),
             None => format!("No {kind} were known at this moment."),
         });
     };
-    let mut sheet = match (slot.seq, &viewport.page) {
-        (Some(seq), Page::Pane(Pane::Trace)) => loaded(scene, seq, |evidence| match evidence {
-            Evidence::Traces(traces) => Some(trace::pane(scene, seq, traces)),
+    let mut content = match (slot.seq, &viewport.page) {
+        (Some(seq), Page::Pane(Pane::Trace)) => loaded(context, seq, |evidence| match evidence {
+            Evidence::Traces(traces) => Some(trace::pane(context, seq, traces)),
             _ => None,
         }),
-        (Some(seq), _) => stored(scene, seq, &Detail::Whole),
+        (Some(seq), _) => stored(context, seq, &Detail::Whole),
         (None, _) => PaneContent::new("", 0, |_| PaneRow::default()),
     };
     let problems = slots.iter().filter_map(|slot| Some((slot, slot.content.problem.as_ref()?)));
@@ -81,79 +81,79 @@ pub(super) fn pane<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
             let lines =
                 line(Tone::Warn, format!("! {} on {}: {problem}", slot.source, slot.subject))
                     .wrap(width);
-            lines.into_iter().take(if sheet.len == 0 { usize::MAX } else { 1 })
+            lines.into_iter().take(if content.len == 0 { usize::MAX } else { 1 })
         });
-    sheet.head.splice(0..0, Vec::from_iter(problems));
-    sheet.title = line(Tone::Link, format!("[{}]", slot.id))
+    content.head.splice(0..0, Vec::from_iter(problems));
+    content.title = line(Tone::Link, format!("[{}]", slot.id))
         .space(1)
         .put(Tone::Strong, &slot.subject)
         .space(2)
-        .join(sheet.title);
+        .join(content.title);
     let next = slots[(chosen + 1) % slots.len()];
     let other = if next.subject == slot.subject { &next.source } else { &next.subject };
     let choice = (slots.len() > 1).then(|| format!("  {}: show {other}", app.key(Move::Source)));
     let source =
-        format!("{}, {} ago{}", slot.source, scene.since(slot.at), choice.unwrap_or_default());
-    let gap = if sheet.note.is_empty() { 0 } else { 2 };
-    sheet.note = line(Tone::Faint, source).space(gap).join(sheet.note);
-    sheet
+        format!("{}, {} ago{}", slot.source, context.since(slot.at), choice.unwrap_or_default());
+    let gap = if content.note.is_empty() { 0 } else { 2 };
+    content.note = line(Tone::Faint, source).space(gap).join(content.note);
+    content
 }
 
 /// The evidence of an event, or a part of it.
-pub(super) fn stored<'a>(scene: RenderContext<'a>, seq: u64, detail: &Detail) -> PaneContent<'a> {
-    loaded(scene, seq, |evidence| {
+pub(super) fn stored<'a>(context: RenderContext<'a>, seq: u64, detail: &Detail) -> PaneContent<'a> {
+    loaded(context, seq, |evidence| {
         Some(match (evidence, detail) {
             (Evidence::Logs(summary), Detail::Pattern(index)) => {
-                logs::pattern(scene, summary, summary.patterns.get(*index)?)
+                logs::pattern(context, summary, summary.patterns.get(*index)?)
             }
             (Evidence::Logs(summary), Detail::TraceLogs(id)) => {
-                logs::of_trace(scene, seq, summary, id)
+                logs::of_trace(context, seq, summary, id)
             }
-            (Evidence::Logs(summary), _) => logs::patterns(scene, seq, summary),
+            (Evidence::Logs(summary), _) => logs::patterns(context, seq, summary),
             (Evidence::Metrics(table), Detail::Metric(index)) => {
-                metrics::one(scene, seq, table, table.rows.get(*index)?)
+                metrics::one(context, seq, table, table.rows.get(*index)?)
             }
             (Evidence::Metrics(table), Detail::Resources { label, value }) => {
-                metrics::resources(scene, table, label, value)
+                metrics::resources(context, table, label, value)
             }
-            (Evidence::Metrics(table), _) => metrics::table(scene, seq, table),
+            (Evidence::Metrics(table), _) => metrics::table(context, seq, table),
             (Evidence::Traces(traces), Detail::Trace(index)) => {
-                trace::one(scene, seq, traces, *index)?
+                trace::one(context, seq, traces, *index)?
             }
             (Evidence::Traces(traces), Detail::Span { trace, row }) => {
-                trace::span(scene, traces.typical.get(*trace)?, *row)?
+                trace::span(context, traces.typical.get(*trace)?, *row)?
             }
-            (Evidence::Traces(traces), _) => trace::ways_in(scene, seq, traces),
-            (Evidence::Profile(profile), _) => service::page(scene, profile),
-            (Evidence::Suspects(diagnosis), _) => suspects::page(scene, diagnosis),
+            (Evidence::Traces(traces), _) => trace::ways_in(context, seq, traces),
+            (Evidence::Profile(profile), _) => service::page(context, profile),
+            (Evidence::Suspects(diagnosis), _) => suspects::page(context, diagnosis),
             (Evidence::Text(evidence), _) => {
-                let mut document = scene.document();
+                let mut document = context.document();
                 document.text(Tone::Text, &evidence.text);
-                document.sheet(&evidence.title)
+                document.into_content(&evidence.title)
             }
         })
     })
 }
 
 fn loaded<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     show: impl FnOnce(&'a Evidence) -> Option<PaneContent<'a>>,
 ) -> PaneContent<'a> {
-    match scene.app.evidence_cache.load(seq) {
-        Load::Pending => scene.saying("Loading…"),
-        Load::Erased => scene.saying("This content was erased."),
+    match context.app.evidence_cache.load(seq) {
+        Load::Pending => context.saying("Loading…"),
+        Load::Erased => context.saying("This content was erased."),
         Load::Failed(why) => {
-            PaneContent::saying(Tone::Bad, format!("It could not be loaded: {why}"), scene.width)
+            PaneContent::saying(Tone::Bad, format!("It could not be loaded: {why}"), context.width)
         }
-        Load::Ready(Attachment::Exchange(exchange)) => reasoning::exchange(scene, exchange),
+        Load::Ready(Attachment::Exchange(exchange)) => reasoning::exchange(context, exchange),
         Load::Ready(Attachment::Evidence(evidence)) => {
-            show(evidence).unwrap_or_else(|| scene.saying("Nothing was found."))
+            show(evidence).unwrap_or_else(|| context.saying("Nothing was found."))
         }
     }
 }
 
-pub(super) fn list(scene: RenderContext) -> PaneContent {
+pub(super) fn list(context: RenderContext) -> PaneContent {
     let row = move |slot: &&EvidenceSlot| {
         let content = &slot.content;
         let first = Line::default()
@@ -164,21 +164,22 @@ pub(super) fn list(scene: RenderContext) -> PaneContent {
         let origin = format!(
             "{}, {} ago, took {}  {}",
             slot.source,
-            scene.since(slot.at),
+            context.since(slot.at),
             millis(slot.took_ms as f64),
             content.query
         );
         let mut lines = vec![first, Line::default().space(6).put(Tone::Faint, origin)];
         let problem = content.problem.iter().map(|problem| line(Tone::Warn, problem));
         lines.extend(
-            problem.flat_map(|problem| line(Tone::Warn, "    ! ").hang(&problem, scene.width)),
+            problem.flat_map(|problem| line(Tone::Warn, "    ! ").hang(&problem, context.width)),
         );
         let page = slot.seq.map(|seq| Page::Stored(seq, Detail::Whole));
         PaneRow { lines, ..PaneRow::default() }.keyed(slot.id).opens(page).copies(&content.query)
     };
-    let mut sheet =
-        PaneContent::list("Evidence", scene.app.evidence_cache.slots.iter().collect(), row)
+    let mut pane_content =
+        PaneContent::list("Evidence", context.app.evidence_cache.slots.iter().collect(), row)
             .or_saying("No source has answered yet.");
-    sheet.note = line(Tone::Faint, format!("{} copies the query", scene.app.key(Move::Copy)));
-    sheet.filtered(&scene.viewport.query)
+    pane_content.note =
+        line(Tone::Faint, format!("{} copies the query", context.app.key(Move::Copy)));
+    pane_content.filtered(&context.viewport.query)
 }

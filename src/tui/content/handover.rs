@@ -7,18 +7,19 @@ use crate::tui::line::line;
 use crate::tui::pane_content::{PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
-pub(super) fn page<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
-    let (handover, mut document) = (Handover::of(incident, scene.app.clock()), scene.document());
-    let headline = line(Tone::Strong, &handover.headline).wrap(scene.width);
+pub(super) fn page<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+    let (handover, mut document) =
+        (Handover::of(incident, context.app.clock()), context.document());
+    let headline = line(Tone::Strong, &handover.headline).wrap(context.width);
     document.push(PaneRow::prose(headline).copies(&handover));
     for (heading, lines) in handover.sections() {
         document.heading(heading);
         lines.iter().for_each(|text| document.text(Tone::Text, text));
     }
-    let mut sheet = document.sheet("Hand-over");
-    sheet.note = line(
+    let mut content = document.into_content("Hand-over");
+    content.note = line(
         Tone::Faint,
-        format!("{} on the first line copies all of it", scene.app.key(Move::Copy)),
+        format!("{} on the first line copies all of it", context.app.key(Move::Copy)),
     );
-    sheet
+    content
 }

@@ -16,7 +16,7 @@ pub fn condition(state: ComponentState) -> (Tone, &'static str) {
     }
 }
 
-fn part(scene: RenderContext, part: &ComponentHealth) -> PaneRow {
+fn part(context: RenderContext, part: &ComponentHealth) -> PaneRow {
     let kind = match part.kind {
         ComponentKind::Journal => "journal",
         ComponentKind::Alerts => "alerts",
@@ -30,26 +30,26 @@ fn part(scene: RenderContext, part: &ComponentHealth) -> PaneRow {
         .cell(Tone::Faint, kind, 9)
         .cell(Tone::Strong, &part.name, 20)
         .cell(tone, word, 8);
-    let last = part.last_ok.map(|at| format!("last ok {} ago  ", scene.since(at)));
+    let last = part.last_ok.map(|at| format!("last ok {} ago  ", context.since(at)));
     let detail = line(Tone::Faint, last.unwrap_or_default())
         .put(Tone::Text, part.detail.as_deref().unwrap_or_default());
-    PaneRow::prose(start.hang(&detail, scene.width)).keyed((kind, &part.name))
+    PaneRow::prose(start.hang(&detail, context.width)).keyed((kind, &part.name))
 }
 
-fn link(scene: RenderContext) -> PaneBuilder {
-    let mut document = scene.document();
-    if let Some((since, why)) = &scene.app.stale {
+fn link(context: RenderContext) -> PaneBuilder {
+    let mut document = context.document();
+    if let Some((since, why)) = &context.app.stale {
         document.text(
             Tone::Bad,
-            format!("Out of touch with the engine for {}: {why}", scene.since(*since)),
+            format!("Out of touch with the engine for {}: {why}", context.since(*since)),
         );
     }
     document
 }
 
-pub(super) fn page(scene: RenderContext) -> PaneContent {
-    let mut document = link(scene);
-    if let Some(status) = &scene.app.status {
+pub(super) fn page(context: RenderContext) -> PaneContent {
+    let mut document = link(context);
+    if let Some(status) = &context.app.status {
         document.field(
             "You",
             format!("{} ({})", status.user, if status.may_decide { "approver" } else { "viewer" }),
@@ -57,16 +57,16 @@ pub(super) fn page(scene: RenderContext) -> PaneContent {
         document.field("Watching", status.watching.join(", "));
         document.field("Webhook", status.address.as_deref().unwrap_or_default());
         document.heading("Connections; `guardian check` says how to mend one");
-        status.parts.iter().for_each(|one| document.push(part(scene, one)));
+        status.parts.iter().for_each(|one| document.push(part(context, one)));
     }
-    document.sheet("Health")
+    document.into_content("Health")
 }
 
-pub(super) fn welcome(scene: RenderContext) -> PaneContent {
-    let (app, mut document) = (scene.app, link(scene));
+pub(super) fn welcome(context: RenderContext) -> PaneContent {
+    let (app, mut document) = (context.app, link(context));
     let Some(status) = &app.status else {
         document.text(Tone::Faint, "Connecting to the engine…");
-        return document.sheet("");
+        return document.into_content("");
     };
     document
         .text(Tone::Strong, "All quiet. When an alert fires, its evidence and a plan appear here.");
@@ -97,6 +97,6 @@ pub(super) fn welcome(scene: RenderContext) -> PaneContent {
         );
     }
     let down = status.parts.iter().filter(|part| part.state == ComponentState::Down);
-    down.for_each(|one| document.push(part(scene, one)));
-    document.sheet("")
+    down.for_each(|one| document.push(part(context, one)));
+    document.into_content("")
 }

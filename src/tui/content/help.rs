@@ -6,10 +6,10 @@ use crate::tui::line::{Line, line};
 use crate::tui::pane_content::{PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
-pub(super) fn page(scene: RenderContext) -> PaneContent {
-    let mut document = scene.document();
+pub(super) fn page(context: RenderContext) -> PaneContent {
+    let mut document = context.document();
     let mut group = "";
-    for (entry, keys) in scene.app.look.settings.keys.bindings(scene.app.scope()) {
+    for (entry, keys) in context.app.look.settings.keys.bindings(context.app.scope()) {
         let heading = match entry.command {
             KeyCommand::Act(_) => "Decide and steer",
             KeyCommand::Seek(_) => "Replay",
@@ -25,9 +25,9 @@ pub(super) fn page(scene: RenderContext) -> PaneContent {
             format!(":{}", entry.name),
             18,
         );
-        document.push(PaneRow::prose(start.hang(&line(Tone::Text, entry.help), scene.width)));
+        document.push(PaneRow::prose(start.hang(&line(Tone::Text, entry.help), context.width)));
     }
-    let mut sheet = document.sheet("Keys and commands");
-    sheet.note = line(Tone::Faint, "[tui.keys] in the settings rebinds them");
-    sheet.filtered(&scene.viewport.query)
+    let mut content = document.into_content("Keys and commands");
+    content.note = line(Tone::Faint, "[tui.keys] in the settings rebinds them");
+    content.filtered(&context.viewport.query)
 }

@@ -10,9 +10,9 @@ use crate::tui::page::{Detail, Page};
 use crate::tui::pane_content::{PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
-const ROOM_FOR_TREND: usize = 80;
-const ROOM_FOR_GAP: usize = 110;
-const ROOM_FOR_HISTOGRAM: usize = 18;
+const MIN_WIDTH_FOR_TREND: usize = 80;
+const MIN_WIDTH_FOR_GAP: usize = 110;
+const MIN_HEIGHT_FOR_HISTOGRAM: usize = 18;
 const TREND_CELLS: usize = 8;
 
 fn level_tone(level: Option<Level>) -> Tone {
@@ -29,48 +29,48 @@ fn gap(milliseconds: Option<i64>) -> String {
 }
 
 pub(super) fn patterns<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     summary: &'a LogSummary,
 ) -> PaneContent<'a> {
     if !summary.timeline.is_empty() {
-        return steps(scene, summary);
+        return steps(context, summary);
     }
-    let filter = scene.viewport.filter.as_ref();
+    let filter = context.viewport.filter.as_ref();
     let kept =
         |pattern: &LogPattern| filter.is_none_or(|filter| filter.matches_pattern(summary, pattern));
-    let mut sheet = listing(scene, seq, summary, kept);
-    if scene.height >= ROOM_FOR_HISTOGRAM {
-        sheet.head.splice(0..0, overview(scene, summary));
+    let mut content = listing(context, seq, summary, kept);
+    if context.height >= MIN_HEIGHT_FOR_HISTOGRAM {
+        content.head.splice(0..0, overview(context, summary));
     }
-    if sheet.len == 0 {
+    if content.len == 0 {
         let why = if filter.is_some() {
             "No pattern matches the filter; Esc clears it."
         } else {
             "No log record falls in this stretch of time."
         };
-        sheet.head = line(Tone::Faint, why).wrap(scene.width);
+        content.head = line(Tone::Faint, why).wrap(context.width);
     }
-    sheet.is_filtered = true;
-    sheet.note = line(Tone::Warn, summary.cut.statements().join("; "));
-    sheet
+    content.is_filtered = true;
+    content.note = line(Tone::Warn, summary.cut.statements().join("; "));
+    content
 }
 
 /// The patterns that name a trace.
 pub(super) fn of_trace<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     summary: &'a LogSummary,
     id: &str,
 ) -> PaneContent<'a> {
-    let mut sheet =
-        listing(scene, seq, summary, |pattern| pattern.trace_ids.iter().any(|own| *own == id));
-    sheet.title = line(Tone::Text, format!("Log patterns that name trace {id}"));
-    sheet
+    let mut content =
+        listing(context, seq, summary, |pattern| pattern.trace_ids.iter().any(|own| *own == id));
+    content.title = line(Tone::Text, format!("Log patterns that name trace {id}"));
+    content
 }
 
 fn listing<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     summary: &'a LogSummary,
     keeps: impl Fn(&LogPattern) -> bool,
@@ -86,42 +86,46 @@ fn listing<'a>(
         )
     };
     let telling = kept.iter().enumerate().rev().max_by_key(|(_, (_, pattern))| weight(pattern));
-    let home = telling.map_or(0, |(place, _)| place);
+    let home = telling.map_or(0, |(position, _)| position);
     // A few patterns have the room to be read whole.
-    let wraps = scene.app.wraps != (kept.len() * 3 / 2 < scene.height);
-    let mut sheet = PaneContent::list(
+    let wraps = context.app.wraps != (kept.len() * 3 / 2 < context.height);
+    let mut content = PaneContent::list(
         summary.headline().replace("->", "→"),
         kept,
         move |(index, pattern)| {
-            row(scene, pattern, wraps).opens(Page::Stored(seq, Detail::Pattern(*index)))
+            row(context, pattern, wraps).opens(Page::Stored(seq, Detail::Pattern(*index)))
         },
     );
-    sheet.home = home;
+    content.home = home;
     let names =
         ["FIRST", "GAP", "LVL", "COUNT", "TREND"].map(|name| (Tone::Faint, name.to_owned()));
-    sheet
-        .headed((scene.height > 6).then(|| columns(scene.width, names).put(Tone::Faint, "MESSAGE")))
+    content.headed(
+        (context.height > 6).then(|| columns(context.width, names).put(Tone::Faint, "MESSAGE")),
+    )
 }
 
 fn columns(width: usize, [time, gap, level, count, trend]: [(Tone, String); 5]) -> Line {
     let mut cells =
-        Line::default().cell(time.0, time.1, if width >= ROOM_FOR_GAP { 12 } else { 8 });
-    if width >= ROOM_FOR_GAP {
+        Line::default().cell(time.0, time.1, if width >= MIN_WIDTH_FOR_GAP { 12 } else { 8 });
+    if width >= MIN_WIDTH_FOR_GAP {
         cells = cells.figure(gap.0, gap.1, 7);
     }
     cells = cells.cell(level.0, level.1, 3).figure(count.0, count.1, 7);
-    if width >= ROOM_FOR_TREND { cells.cell(trend.0, trend.1, TREND_CELLS) } else { cells }
+    if width >= MIN_WIDTH_FOR_TREND { cells.cell(trend.0, trend.1, TREND_CELLS) } else { cells }
 }
 
-fn row(scene: RenderContext, pattern: &LogPattern, wraps: bool) -> PaneRow {
+fn row(context: RenderContext, pattern: &LogPattern, wraps: bool) -> PaneRow {
     let tone = level_tone(pattern.level);
-    let format = if scene.width >= ROOM_FOR_GAP { "%H:%M:%S%.3f" } else { "%H:%M:%S" };
+    let format = if context.width >= MIN_WIDTH_FOR_GAP { "%H:%M:%S%.3f" } else { "%H:%M:%S" };
     let start = columns(
-        scene.width,
+        context.width,
         [
             (
                 Tone::Faint,
-                pattern.first.map(|at| scene.app.look.zone.format(at, format)).unwrap_or_default(),
+                pattern
+                    .first
+                    .map(|at| context.app.look.zone.format(at, format))
+                    .unwrap_or_default(),
             ),
             (Tone::Faint, gap(pattern.gap_ms)),
             (tone, pattern.level.map_or("", Level::short).to_owned()),
@@ -141,7 +145,7 @@ fn row(scene: RenderContext, pattern: &LogPattern, wraps: bool) -> PaneRow {
     if let Some(source) = &pattern.source {
         message = message.space(2).put(Tone::Faint, source);
     }
-    let lines = if wraps { start.hang(&message, scene.width) } else { vec![start.join(message)] };
+    let lines = if wraps { start.hang(&message, context.width) } else { vec![start.join(message)] };
     PaneRow { lines, ..PaneRow::default() }
         .keyed((&pattern.template, pattern.level))
         .copies(&pattern.example)
@@ -154,10 +158,10 @@ fn template(text: &str, tone: Tone) -> Line {
 }
 
 /// The fields that never change, and a histogram of all records with the errors among them.
-fn overview(scene: RenderContext, summary: &LogSummary) -> Vec<Line> {
-    let total = |least: Option<Level>| {
+fn overview(context: RenderContext, summary: &LogSummary) -> Vec<Line> {
+    let total = |min: Option<Level>| {
         let mut sums: Vec<u64> = Vec::new();
-        for pattern in summary.patterns.iter().filter(|pattern| pattern.level >= least) {
+        for pattern in summary.patterns.iter().filter(|pattern| pattern.level >= min) {
             sums.resize(sums.len().max(pattern.buckets.len()), 0);
             sums.iter_mut()
                 .zip(&pattern.buckets)
@@ -172,12 +176,12 @@ fn overview(scene: RenderContext, summary: &LogSummary) -> Vec<Line> {
         .put(Tone::Bad, if errors.is_empty() { "" } else { ", ▓ errors" });
     let mut lines =
         vec![legend.put(Tone::Faint, always).put(Tone::Text, String::from_iter(common))];
-    lines.extend(histogram(scene, summary, [&total(None), &errors], Tone::Accent));
+    lines.extend(histogram(context, summary, [&total(None), &errors], Tone::Accent));
     lines
 }
 
 fn histogram(
-    scene: RenderContext,
+    context: RenderContext,
     summary: &LogSummary,
     buckets: [&[u64]; 2],
     tone: Tone,
@@ -187,11 +191,11 @@ fn histogram(
         return Vec::new();
     };
     let chart = Chart { values, comparison: &[], failing, from, to, tone, show: &human::number };
-    chart.lines(scene, (scene.height / 6).clamp(2, 6))
+    chart.lines(context, (context.height / 6).clamp(2, 6))
 }
 
-fn steps<'a>(scene: RenderContext<'a>, summary: &'a LogSummary) -> PaneContent<'a> {
-    let mut sheet = PaneContent::list(
+fn steps<'a>(context: RenderContext<'a>, summary: &'a LogSummary) -> PaneContent<'a> {
+    let mut content = PaneContent::list(
         "One trace's records, in order",
         summary.timeline.iter().collect(),
         move |step| {
@@ -200,7 +204,7 @@ fn steps<'a>(scene: RenderContext<'a>, summary: &'a LogSummary) -> PaneContent<'
                 .cell(
                     Tone::Faint,
                     step.time
-                        .map(|at| scene.app.look.zone.format(at, "%H:%M:%S%.3f"))
+                        .map(|at| context.app.look.zone.format(at, "%H:%M:%S%.3f"))
                         .unwrap_or_default(),
                     12,
                 )
@@ -214,18 +218,18 @@ fn steps<'a>(scene: RenderContext<'a>, summary: &'a LogSummary) -> PaneContent<'
                 .copies(&step.message)
         },
     );
-    sheet.note = line(Tone::Warn, summary.cut.statements().join("; "));
-    sheet.filtered(&scene.viewport.query)
+    content.note = line(Tone::Warn, summary.cut.statements().join("; "));
+    content.filtered(&context.viewport.query)
 }
 
 pub(super) fn pattern<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     summary: &LogSummary,
     pattern: &LogPattern,
 ) -> PaneContent<'a> {
-    let (mut document, zone) = (scene.document(), &scene.app.look.zone);
+    let (mut document, zone) = (context.document(), &context.app.look.zone);
     let tone = level_tone(pattern.level);
-    document.lines(template(&pattern.template, tone).wrap(scene.width));
+    document.lines(template(&pattern.template, tone).wrap(context.width));
     let before = pattern
         .baseline_count
         .map(|before| format!(", {} of them before the onset", count(before)));
@@ -253,9 +257,14 @@ pub(super) fn pattern<'a>(
         (if variable.name.is_empty() { "<*>" } else { &variable.name }, values.join(", "))
     }));
     document.heading("Traces");
-    pattern.trace_ids.iter().for_each(|id| document.push(trace_link(scene, id)));
+    pattern.trace_ids.iter().for_each(|id| document.push(trace_link(context, id)));
     document.heading("In every record of this log");
     document.pairs(&summary.common);
     let tone = if tone == Tone::Text { Tone::Accent } else { tone };
-    document.sheet("Log pattern").headed(histogram(scene, summary, [&pattern.buckets, &[]], tone))
+    document.into_content("Log pattern").headed(histogram(
+        context,
+        summary,
+        [&pattern.buckets, &[]],
+        tone,
+    ))
 }

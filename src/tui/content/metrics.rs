@@ -11,14 +11,14 @@ use crate::tui::page::{Detail, Page};
 use crate::tui::pane_content::{LinkTarget, PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
-const ROOM_FOR_YESTERDAY: usize = 70;
+const MIN_WIDTH_FOR_YESTERDAY: usize = 70;
 const FIGURE: usize = 8;
 const MAX_TREND_WIDTH: usize = 40;
 
 /// The name and four figures of a table's row, as far as there is room.
 fn columns(width: usize, name: (Tone, &str), figures: [(Tone, &str); 4]) -> Line {
     let [now, before, yesterday, change] = figures;
-    let wide = width >= ROOM_FOR_YESTERDAY;
+    let wide = width >= MIN_WIDTH_FOR_YESTERDAY;
     let figures = [Some(now), Some(before), wide.then_some(yesterday), Some(change)];
     let start = Line::default().cell(name.0, name.1, (width / 5).clamp(14, 32));
     let figure_width = FIGURE + usize::from(wide);
@@ -90,7 +90,7 @@ fn since(curve: &[Option<f64>], lead: usize) -> &[Option<f64>] {
 }
 
 pub(super) fn table<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     table: &'a MetricTable,
 ) -> PaneContent<'a> {
@@ -100,46 +100,46 @@ pub(super) fn table<'a>(
         (!row.has_data(), row.standard.is_none() && !row.figures.is_notable)
     });
     let home = rows.iter().position(|(_, row)| row.is_harmed(&row.figures)).unwrap_or(0);
-    let mut sheet = PaneContent::list("", rows, move |(index, row)| {
+    let mut content = PaneContent::list("", rows, move |(index, row)| {
         let shown = match row.has_data() {
             true => comparison(
-                scene.width,
+                context.width,
                 row,
                 &row.name,
                 &row.figures,
                 since(&row.trend.values, lead),
             ),
             false => columns(
-                scene.width,
+                context.width,
                 (Tone::Faint, &row.name),
                 ["no data", "", "", ""].map(|text| (Tone::Faint, text)),
             ),
         };
         PaneRow::new(shown).keyed(&row.name).opens(Page::Stored(seq, Detail::Metric(*index)))
     });
-    sheet.home = home;
-    if scene.viewport.page.attachment().is_some() {
-        sheet.title = line(Tone::Text, format!("Metrics of {}", table.service));
+    content.home = home;
+    if context.viewport.page.attachment().is_some() {
+        content.title = line(Tone::Text, format!("Metrics of {}", table.service));
     }
     let rates =
         table.rate_seconds.map(|seconds| format!(", rates over {seconds}s")).unwrap_or_default();
     let gap = if table.notes.is_empty() { 0 } else { 2 };
-    let now = format!("NOW: {}{rates}", scene.time(table.window.end));
-    sheet.note = line(Tone::Warn, table.notes.join("; ")).space(gap).put(Tone::Faint, now);
-    sheet.headed([heading(scene.width, "")]).filtered(&scene.viewport.query)
+    let now = format!("NOW: {}{rates}", context.time(table.window.end));
+    content.note = line(Tone::Warn, table.notes.join("; ")).space(gap).put(Tone::Faint, now);
+    content.headed([heading(context.width, "")]).filtered(&context.viewport.query)
 }
 
 pub(super) fn one<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     table: &MetricTable,
     row: &MetricRow,
 ) -> PaneContent<'a> {
-    let (mut document, lead) = (scene.document(), empty_lead(table));
-    let jump = |jump: &Option<Jump>| destination(scene, seq, table, jump.as_ref()?);
-    document.columns(heading(scene.width, ""));
+    let (mut document, lead) = (context.document(), empty_lead(table));
+    let jump = |jump: &Option<Jump>| destination(context, seq, table, jump.as_ref()?);
+    document.columns(heading(context.width, ""));
     document.push(PaneRow::new(comparison(
-        scene.width,
+        context.width,
         row,
         &row.name,
         &row.figures,
@@ -151,8 +151,13 @@ pub(super) fn one<'a>(
     for parts in row.breakdown.chunk_by(|one, next| one.label == next.label) {
         document.heading(format!("By {}", parts[0].label));
         for part in parts {
-            let shown =
-                comparison(scene.width, row, &part.value, &part.figures, since(&part.trend, lead));
+            let shown = comparison(
+                context.width,
+                row,
+                &part.value,
+                &part.figures,
+                since(&part.trend, lead),
+            );
             document.push(PaneRow::new(shown).leads(jump(&part.jump).map(|(_, link)| link)));
         }
     }
@@ -162,11 +167,13 @@ pub(super) fn one<'a>(
     let Window { start, onset, end } = table.window;
     let rates =
         table.rate_seconds.map(|seconds| format!("; a rate covers {seconds}s")).unwrap_or_default();
-    document.field("Now", format!("the newest samples up to {}{rates}", scene.time(end)));
-    document
-        .field("Before", format!("the median from {} to {}", scene.time(start), scene.time(onset)));
+    document.field("Now", format!("the newest samples up to {}{rates}", context.time(end)));
+    document.field(
+        "Before",
+        format!("the median from {} to {}", context.time(start), context.time(onset)),
+    );
     document.field("Peak", &row.figures.peak.text);
-    let mut sheet = document.sheet(format!("{} of {}", row.name, table.service));
+    let mut content = document.into_content(format!("{} of {}", row.name, table.service));
     let trend = &row.trend;
     if let (Some(from), Some(to)) = (trend.times.get(lead), trend.times.last()) {
         let tone = if row.is_harmed(&row.figures) && row.standard != Some(Standard::Requests) {
@@ -184,50 +191,51 @@ pub(super) fn one<'a>(
             tone,
             show: &show,
         };
-        sheet.head = chart.lines(scene, (scene.height * 2 / 5).min(16));
+        content.head = chart.lines(context, (context.height * 2 / 5).min(16));
         let compared = if trend.compares_with_yesterday {
             "the same time yesterday"
         } else {
             "the baseline before the incident"
         };
-        sheet.note = line(Tone::Strong, "╌▒ ").put(Tone::Faint, compared);
+        content.note = line(Tone::Strong, "╌▒ ").put(Tone::Faint, compared);
     }
-    sheet
+    content
 }
 
 pub(super) fn resources<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     table: &'a MetricTable,
     label: &str,
     value: &str,
 ) -> PaneContent<'a> {
     let title = format!("{} where {label} is {value}", table.service);
-    let sheet = PaneContent::list(title, table.for_label(label, value), move |(row, part)| {
+    let content = PaneContent::list(title, table.for_label(label, value), move |(row, part)| {
         PaneRow::new(comparison(
-            scene.width,
+            context.width,
             row,
             &row.name,
             &part.figures,
             since(&part.trend, empty_lead(table)),
         ))
     });
-    sheet.headed([heading(scene.width, "")])
+    content.headed([heading(context.width, "")])
 }
 
 /// What a jump is called and where it leads, if that evidence is at hand.
 fn destination(
-    scene: RenderContext,
+    context: RenderContext,
     seq: u64,
     table: &MetricTable,
     jump: &Jump,
 ) -> Option<(&'static str, LinkTarget)> {
     let service = &table.service;
-    let traces = scene.app.evidence_cache.held(EvidenceKind::Traces, service).find_map(|held| {
-        match held.evidence {
+    let traces =
+        context.app.evidence_cache.held(EvidenceKind::Traces, service).find_map(|held| match held
+            .evidence
+        {
             Evidence::Traces(traces) => Some((held.seq, traces)),
             _ => None,
-        }
-    });
+        });
     let overview = traces.map(|(seq, _)| Page::Stored(seq, Detail::Whole));
     let lookup = |code: Option<&str>| Lookup::Traces {
         service: service.to_string(),
@@ -240,16 +248,16 @@ fn destination(
             let detail = Detail::Resources { label: label.clone(), value: value.clone() };
             ("its resources", LinkTarget::Page(Page::Stored(seq, detail)))
         }
-        Jump::Logs => ("the logs", scene.logs(service)?),
-        Jump::SlowTraces => ("what slow requests wait on", scene.reach(overview, lookup(None))?),
+        Jump::Logs => ("the logs", context.logs(service)?),
+        Jump::SlowTraces => ("what slow requests wait on", context.reach(overview, lookup(None))?),
         Jump::FailingTraces { code: None } => {
-            ("the failing traces", scene.reach(overview, lookup(None))?)
+            ("the failing traces", context.reach(overview, lookup(None))?)
         }
         Jump::FailingTraces { code: Some(code) } => {
             let typical = traces.and_then(|(seq, all)| {
                 Some(Page::Stored(seq, Detail::Trace(all.position_of_error(code)?)))
             });
-            ("its traces", scene.reach(typical, lookup(Some(code)))?)
+            ("its traces", context.reach(typical, lookup(Some(code)))?)
         }
     })
 }

@@ -1,4 +1,4 @@
-//! What each pane and page says, as a sheet of a given width. Nothing here paints or changes anything.
+//! What each pane and page says, at a given width. Nothing here paints or changes anything.
 
 mod action;
 mod alerts;
@@ -37,7 +37,7 @@ use super::viewport::Viewport;
 use crate::incident::{EvidenceKind, Incident, Lookup};
 use crate::text::{SafeText, human};
 
-/// What a sheet is made from, and the room that it has.
+/// What content is made from, and the size that it may have.
 #[derive(Clone, Copy)]
 struct RenderContext<'a> {
     app: &'a App,
@@ -46,41 +46,41 @@ struct RenderContext<'a> {
     height: usize,
 }
 
-pub fn sheet<'a>(
+pub fn of<'a>(
     app: &'a App,
     viewport: &'a Viewport,
     width: usize,
     height: usize,
 ) -> PaneContent<'a> {
-    let scene = RenderContext { app, viewport, width, height };
+    let context = RenderContext { app, viewport, width, height };
     match (&viewport.page, app.incident()) {
-        (Page::Pane(Pane::Incidents), _) => incidents::pane(scene),
-        (Page::History, _) => incidents::history(scene),
-        (Page::Help, _) => help::page(scene),
-        (Page::Health, _) => health::page(scene),
+        (Page::Pane(Pane::Incidents), _) => incidents::pane(context),
+        (Page::History, _) => incidents::history(context),
+        (Page::Help, _) => help::page(context),
+        (Page::Health, _) => health::page(context),
         (Page::Text { title, text }, _) => {
-            let mut document = scene.document();
+            let mut document = context.document();
             document.text(Tone::Text, text);
-            document.sheet(title)
+            document.into_content(title)
         }
-        (Page::Stored(seq, detail), _) => evidence::stored(scene, *seq, detail),
-        (Page::Pane(Pane::Plan), None) => health::welcome(scene),
-        (_, None) => scene.saying("This fills once there is an incident."),
+        (Page::Stored(seq, detail), _) => evidence::stored(context, *seq, detail),
+        (Page::Pane(Pane::Plan), None) => health::welcome(context),
+        (_, None) => context.saying("This fills once there is an incident."),
         (Page::Pane(Pane::Logs | Pane::Metrics | Pane::Trace), Some(incident)) => {
-            evidence::pane(scene, incident)
+            evidence::pane(context, incident)
         }
-        (Page::Pane(Pane::Plan), Some(incident)) => plan::pane(scene, incident),
-        (Page::Pane(Pane::Timeline), _) => timeline::pane(scene),
-        (Page::Pane(Pane::Events), _) => timeline::events(scene),
-        (Page::Suspects, _) => suspects::latest(scene),
-        (Page::Sources, _) => evidence::list(scene),
-        (Page::Alerts, Some(incident)) => alerts::list(scene, incident),
-        (Page::Alert(fingerprint), Some(incident)) => alerts::one(scene, incident, fingerprint),
-        (Page::Reasoning, Some(incident)) => reasoning::page(scene, incident),
-        (Page::Questions, Some(incident)) => reasoning::questions(scene, incident),
-        (Page::Tokens, Some(incident)) => reasoning::tokens(scene, incident),
-        (Page::Action(number), Some(incident)) => action::page(scene, incident, *number),
-        (Page::Handover, Some(incident)) => handover::page(scene, incident),
+        (Page::Pane(Pane::Plan), Some(incident)) => plan::pane(context, incident),
+        (Page::Pane(Pane::Timeline), _) => timeline::pane(context),
+        (Page::Pane(Pane::Events), _) => timeline::events(context),
+        (Page::Suspects, _) => suspects::latest(context),
+        (Page::Sources, _) => evidence::list(context),
+        (Page::Alerts, Some(incident)) => alerts::list(context, incident),
+        (Page::Alert(fingerprint), Some(incident)) => alerts::one(context, incident, fingerprint),
+        (Page::Reasoning, Some(incident)) => reasoning::page(context, incident),
+        (Page::Questions, Some(incident)) => reasoning::questions(context, incident),
+        (Page::Tokens, Some(incident)) => reasoning::tokens(context, incident),
+        (Page::Action(number), Some(incident)) => action::page(context, incident, *number),
+        (Page::Handover, Some(incident)) => handover::page(context, incident),
     }
 }
 

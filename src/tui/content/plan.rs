@@ -17,7 +17,7 @@ use crate::tui::pane_content::{LinkTarget, PaneContent, PaneRow};
 use crate::tui::theme::Tone;
 
 const LABEL: usize = 8;
-const ROOM_FOR_EXTRAS: usize = 10;
+const MIN_HEIGHT_FOR_EXTRAS: usize = 10;
 const MAX_PRECEDENTS: usize = 2;
 
 /// A row that shows its first line, and more of them as far as there is room.
@@ -27,8 +27,8 @@ struct PlanRow {
     rank: u8,
 }
 
-pub(super) fn pane<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
-    let mut parts = conclusions(scene, incident);
+pub(super) fn pane<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+    let mut parts = conclusions(context, incident);
     let actions =
         Vec::from_iter(incident.actions.iter().filter(|action| is_listed(action, incident)));
     let waits = |state| actions.iter().position(|action| action.state == state);
@@ -37,24 +37,24 @@ pub(super) fn pane<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
     // Its row comes right after the actions.
     let by_hand = manual_fix(incident).map(|_| actions.len());
     let home = urgent.or(waits(ActionState::Expired)).or(latest).or(by_hand);
-    let home = home.map_or(0, |place| parts.len() + place);
+    let home = home.map_or(0, |index| parts.len() + index);
     let tools = actions.iter().map(|action| action.call.tool.len()).max().unwrap_or(0);
     parts.extend(
-        actions.iter().map(|action| action_part(scene, action, tools.min(scene.width / 3))),
+        actions.iter().map(|action| action_part(context, action, tools.min(context.width / 3))),
     );
     let first_action = parts.len() - actions.len();
-    parts.extend(afterword(scene, incident, actions.is_empty()));
-    let (mut rows, spare) = share(parts, scene);
+    parts.extend(afterword(context, incident, actions.is_empty()));
+    let (mut rows, spare) = share(parts, context);
     if let Some(first) = rows.get_mut(first_action).filter(|_| spare > 0 && first_action > 0) {
         first.above.push(Line::default());
     }
     let title = incident
         .plan()
-        .map(|plan| format!("v{} by {} at {}", plan.version, plan.planner, scene.time(plan.at)));
-    let mut sheet = PaneContent::list(title.unwrap_or_default(), rows, PaneRow::clone);
-    sheet.home = home;
-    sheet.note = line(Tone::Faint, super::reasoning::spending(incident).unwrap_or_default());
-    sheet
+        .map(|plan| format!("v{} by {} at {}", plan.version, plan.planner, context.time(plan.at)));
+    let mut content = PaneContent::list(title.unwrap_or_default(), rows, PaneRow::clone);
+    content.home = home;
+    content.note = line(Tone::Faint, super::reasoning::spending(incident).unwrap_or_default());
+    content
 }
 
 /// What a newer plan has replaced is left to the timeline, unless it ran or a person made it.
@@ -66,34 +66,40 @@ fn is_listed(action: &Action, incident: &Incident) -> bool {
 }
 
 /// Gives each part one line and shares out the rest. Also gives the lines left over.
-fn share(mut parts: Vec<PlanRow>, scene: RenderContext) -> (Vec<PaneRow>, usize) {
-    let mut spare = scene.height.saturating_sub(parts.len());
+fn share(mut parts: Vec<PlanRow>, context: RenderContext) -> (Vec<PaneRow>, usize) {
+    let mut spare = context.height.saturating_sub(parts.len());
     let mut by_rank = Vec::from_iter(parts.iter_mut());
     by_rank.sort_by_key(|part| part.rank);
     for PlanRow { row, .. } in by_rank {
         let further = (row.lines.len() - 1).min(spare);
         spare -= further;
         if row.is_prose {
-            shorten(&mut row.lines, further + 1, scene.width);
+            shorten(&mut row.lines, further + 1, context.width);
         }
         row.lines.truncate(further + 1);
     }
     (parts.into_iter().map(|part| part.row).collect(), spare)
 }
 
-fn labelled(scene: RenderContext, label: &str, text: &Line, rank: u8, link: LinkTarget) -> PlanRow {
-    let lines = Line::default().cell(Tone::Faint, label, LABEL).hang(text, scene.width);
+fn labelled(
+    context: RenderContext,
+    label: &str,
+    text: &Line,
+    rank: u8,
+    link: LinkTarget,
+) -> PlanRow {
+    let lines = Line::default().cell(Tone::Faint, label, LABEL).hang(text, context.width);
     PlanRow {
         row: PaneRow::prose(lines).keyed((label, rank)).leads(link).copies(text.text()),
         rank,
     }
 }
 
-fn conclusions(scene: RenderContext, incident: &Incident) -> Vec<PlanRow> {
+fn conclusions(context: RenderContext, incident: &Incident) -> Vec<PlanRow> {
     let mut parts = Vec::new();
     let mut add =
-        |label, text: Line, rank, link| parts.push(labelled(scene, label, &text, rank, link));
-    let diagnosis = scene.app.evidence_cache.diagnosis();
+        |label, text: Line, rank, link| parts.push(labelled(context, label, &text, rank, link));
+    let diagnosis = context.app.evidence_cache.diagnosis();
     // The plan's own stays in view once the fix has made it go away.
     let planned = incident.plan().and_then(|plan| plan.content.finding.as_ref());
     let finding = planned.or(diagnosis.and_then(|diagnosis| diagnosis.findings.first()));
@@ -105,12 +111,12 @@ fn conclusions(scene: RenderContext, incident: &Incident) -> Vec<PlanRow> {
         let label = if diagnosis.culprit().is_some() { "Suspect" } else { "Verdict" };
         add(label, suspects::brief(diagnosis, finding), 4, LinkTarget::Page(Page::Suspects));
         if let Some(close_call) =
-            diagnosis.close_call.as_ref().filter(|_| scene.height >= ROOM_FOR_EXTRAS)
+            diagnosis.close_call.as_ref().filter(|_| context.height >= MIN_HEIGHT_FOR_EXTRAS)
         {
             add("Or", line(Tone::Warn, close_call), 6, LinkTarget::Page(Page::Suspects));
         }
         let candidate = diagnosis.changes.iter().find(|change| change.is_candidate);
-        if let Some(change) = candidate.filter(|_| scene.height >= ROOM_FOR_EXTRAS) {
+        if let Some(change) = candidate.filter(|_| context.height >= MIN_HEIGHT_FOR_EXTRAS) {
             add("Change", line(Tone::Text, &change.text), 8, LinkTarget::Page(Page::Suspects));
         }
     }
@@ -129,12 +135,12 @@ fn conclusions(scene: RenderContext, incident: &Incident) -> Vec<PlanRow> {
         let instruction = plan.content.instructions.first();
         match instruction.map(|text| (text, is_warning(text))) {
             Some((text, true)) => add("Careful", line(Tone::Warn, text), 2, why()),
-            Some((text, false)) if scene.height >= ROOM_FOR_EXTRAS => {
+            Some((text, false)) if context.height >= MIN_HEIGHT_FOR_EXTRAS => {
                 add("Steps", line(Tone::Text, text), 9, why())
             }
             _ => {}
         }
-        let budget = if scene.height >= ROOM_FOR_EXTRAS { MAX_PRECEDENTS } else { 1 };
+        let budget = if context.height >= MIN_HEIGHT_FOR_EXTRAS { MAX_PRECEDENTS } else { 1 };
         // The title already names the runbook that made the plan.
         let own = plan.planner.to_string();
         let others = plan.content.precedents.iter().filter(|text| !text.starts_with(&own));
@@ -148,13 +154,13 @@ fn conclusions(scene: RenderContext, incident: &Incident) -> Vec<PlanRow> {
     if let Some(url) = incident.runbook_url() {
         add("Link", line(Tone::Link, url), 9, LinkTarget::Page(Page::Alerts));
     }
-    if let Some(work) = work_in_hand(scene, incident) {
+    if let Some(work) = work_in_hand(context, incident) {
         add("Now", line(Tone::Accent, work), 3, LinkTarget::Page(Page::Sources));
     }
-    if scene.app.status.as_ref().is_some_and(|status| status.consent_question.is_some()) {
+    if context.app.status.as_ref().is_some_and(|status| status.consent_question.is_some()) {
         let text = format!(
             "A model could plan too. Nothing goes to it until you agree: press {}.",
-            scene.app.key(Act::Model)
+            context.app.key(Act::Model)
         );
         add("Consent", line(Tone::Warn, text), 7, LinkTarget::Command(Act::Model.into()));
     }
@@ -181,9 +187,9 @@ fn summary(plan: &Plan, text: &str) -> Line {
     }
 }
 
-fn work_in_hand(scene: RenderContext, incident: &Incident) -> Option<String> {
+fn work_in_hand(context: RenderContext, incident: &Incident) -> Option<String> {
     let (cause, _) = incident.plan_wanted?;
-    let doing = match scene.app.progress.get(&incident.id) {
+    let doing = match context.app.progress.get(&incident.id) {
         _ if incident.gather_wanted.is_some() => "gathering evidence…".to_owned(),
         Some(progress) => progress.lines().last().unwrap_or_default().to_owned(),
         None => "planning…".to_owned(),
@@ -191,7 +197,7 @@ fn work_in_hand(scene: RenderContext, incident: &Incident) -> Option<String> {
     Some(if cause.describe().is_empty() { doing } else { format!("{}; {doing}", cause.describe()) })
 }
 
-fn action_part(scene: RenderContext, action: &Action, tool_width: usize) -> PlanRow {
+fn action_part(context: RenderContext, action: &Action, tool_width: usize) -> PlanRow {
     let (tone, word) = state(action);
     let risk = action.allowance.as_ref().map(|allowance| allowance.risk);
     let risk_word = risk.map_or("-".into(), |risk| risk.to_string().to_uppercase());
@@ -201,11 +207,11 @@ fn action_part(scene: RenderContext, action: &Action, tool_width: usize) -> Plan
         .cell(risk.map_or(Tone::Faint, risk_tone), risk_word, 6)
         .cell(Tone::Strong, &action.call.tool, tool_width + 1);
     let args = line(Tone::Text, action.call.describe_args());
-    let standing = standing(action, scene.app);
+    let standing = standing(action, context.app);
     let is_news = !standing.is_empty();
     let below = if is_news { standing } else { line(Tone::Faint, &action.rationale.reason) };
-    let left = line(Tone::Faint, time_left(action, scene.app).unwrap_or_default());
-    let mut lines = vec![first.join(args).spread(left, scene.width)];
+    let left = line(Tone::Faint, time_left(action, context.app).unwrap_or_default());
+    let mut lines = vec![first.join(args).spread(left, context.width)];
     lines.extend((!below.is_empty()).then(|| Line::default().space(4).join(below)));
     let row = PaneRow { lines, ..PaneRow::default() }
         .keyed(action.number)
@@ -218,7 +224,7 @@ fn manual_fix(incident: &Incident) -> Option<&ManualFix> {
 }
 
 /// Copying the row gives the command alone.
-fn manual_part(scene: RenderContext, fix: &ManualFix, rank: u8) -> PlanRow {
+fn manual_part(context: RenderContext, fix: &ManualFix, rank: u8) -> PlanRow {
     let text = match &fix.commands[..] {
         [only] => line(Tone::Accent, only),
         _ => line(Tone::Strong, &fix.what),
@@ -226,7 +232,7 @@ fn manual_part(scene: RenderContext, fix: &ManualFix, rank: u8) -> PlanRow {
     let hint =
         if fix.allowed_by.is_empty() { "" } else { "  (Enter shows how to let guardian do it)" };
     let text = text.put(Tone::Faint, hint);
-    let mut part = labelled(scene, "By hand", &text, rank, LinkTarget::Page(Page::Reasoning));
+    let mut part = labelled(context, "By hand", &text, rank, LinkTarget::Page(Page::Reasoning));
     if let [only] = &fix.commands[..] {
         part.row = part.row.copies(only);
     }
@@ -238,13 +244,13 @@ fn is_stalled(incident: &Incident) -> bool {
     incident.phase() == Phase::Watching && incident.firing > 0
 }
 
-fn afterword(scene: RenderContext, incident: &Incident, has_no_action: bool) -> Vec<PlanRow> {
+fn afterword(context: RenderContext, incident: &Incident, has_no_action: bool) -> Vec<PlanRow> {
     let mut parts = Vec::new();
     let plan = incident.plan().map(|plan| &plan.content);
     let by_hand = manual_fix(incident);
-    parts.extend(by_hand.map(|fix| manual_part(scene, fix, if has_no_action { 1 } else { 7 })));
+    parts.extend(by_hand.map(|fix| manual_part(context, fix, if has_no_action { 1 } else { 7 })));
     let mut add = |label, text: Line, rank, page| {
-        parts.push(labelled(scene, label, &text, rank, LinkTarget::Page(page)))
+        parts.push(labelled(context, label, &text, rank, LinkTarget::Page(page)))
     };
     if incident.opening == Opening::Overflow {
         let text = "Too many incidents are open, so further alerts collect here. :split SERVICE gives one its own.";
@@ -273,17 +279,17 @@ fn afterword(scene: RenderContext, incident: &Incident, has_no_action: bool) -> 
     let pending = incident.actions.iter().find(|action| action.state == ActionState::Pending);
     if let Some(action) = pending.filter(|action| action.plan_version().is_some())
         && plan.is_some_and(|plan| plan.finding.is_some())
-        && scene.app.may_decide()
-        && scene.height >= ROOM_FOR_EXTRAS
+        && context.app.may_decide()
+        && context.height >= MIN_HEIGHT_FOR_EXTRAS
     {
-        let (key, number) = (scene.app.key(Act::Review), action.number);
+        let (key, number) = (context.app.key(Act::Review), action.number);
         let text = format!("Press {key} to review #{number}. Nothing runs until you confirm.");
         add("Next", line(Tone::Strong, text), 7, Page::Action(number));
     }
-    if !has_no_action && is_stalled(incident) && scene.app.is_live() {
+    if !has_no_action && is_stalled(incident) && context.app.is_live() {
         let text = format!(
             "The alert still fires. {} plans again; :run proposes an action.",
-            scene.app.key(Act::Replan)
+            context.app.key(Act::Replan)
         );
         add("Next", line(Tone::Strong, text), 2, Page::Alerts);
     }
@@ -297,7 +303,7 @@ fn afterword(scene: RenderContext, incident: &Incident, has_no_action: bool) -> 
         );
     }
     if let Some(note) = incident.notes.last() {
-        let by = line(Tone::Faint, format!("{} {}: ", scene.time(note.at), note.by));
+        let by = line(Tone::Faint, format!("{} {}: ", context.time(note.at), note.by));
         add("Note", by.put(Tone::Text, &note.text), 12, Page::Handover);
     }
     parts

@@ -31,9 +31,9 @@ fn citations(text: &str) -> std::collections::BTreeSet<EvidenceId> {
 }
 
 /// A row that opens the evidence as the planner saw it, or else as it is now.
-fn citation(scene: RenderContext, id: EvidenceId, plan: Option<&Plan>) -> PaneRow {
+fn citation(context: RenderContext, id: EvidenceId, plan: Option<&Plan>) -> PaneRow {
     let label = line(Tone::Link, format!("    [{id}] "));
-    let Some(slot) = scene.app.evidence_cache.slot(id) else {
+    let Some(slot) = context.app.evidence_cache.slot(id) else {
         return PaneRow::new(label.put(Tone::Bad, "there is no such evidence"));
     };
     let seq = plan.and_then(|plan| plan.evidence.get(&id).copied()).or(slot.seq);
@@ -42,31 +42,31 @@ fn citation(scene: RenderContext, id: EvidenceId, plan: Option<&Plan>) -> PaneRo
         .opens(seq.map(|seq| Page::Stored(seq, Detail::Whole)))
 }
 
-pub(super) fn page<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
-    let Some(plan) = incident.plan() else { return scene.saying("There is no plan yet.") };
-    let (text, mut document) = (&plan.content, scene.document());
-    document.lines(cited(&text.summary).wrap(scene.width));
+pub(super) fn page<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+    let Some(plan) = incident.plan() else { return context.saying("There is no plan yet.") };
+    let (text, mut document) = (&plan.content, context.document());
+    document.lines(cited(&text.summary).wrap(context.width));
     citations(&text.summary)
         .into_iter()
-        .for_each(|id| document.push(citation(scene, id, Some(plan))));
+        .for_each(|id| document.push(citation(context, id, Some(plan))));
     for fix in &text.by_hand {
         document.heading(format!("By hand: {}", fix.what));
         for command in &fix.commands {
             document.push(
-                PaneRow::prose(line(Tone::Accent, command).wrap(scene.width)).copies(command),
+                PaneRow::prose(line(Tone::Accent, command).wrap(context.width)).copies(command),
             );
         }
         if fix.allowed_by.is_empty() {
             continue;
         }
         document.heading("For guardian to offer it, the config needs");
-        let rule = fix.allowed_by.lines().flat_map(|one| line(Tone::Text, one).wrap(scene.width));
+        let rule = fix.allowed_by.lines().flat_map(|one| line(Tone::Text, one).wrap(context.width));
         document.push(PaneRow::prose(rule.collect()).copies(&fix.allowed_by));
     }
-    for (place, hypothesis) in (1..).zip(&text.hypotheses) {
+    for (rank, hypothesis) in (1..).zip(&text.hypotheses) {
         let service = hypothesis.service.as_ref().map(|service| format!(", in {service}"));
         document.heading(format!(
-            "Hypothesis {place}: {} confidence{}",
+            "Hypothesis {rank}: {} confidence{}",
             hypothesis.confidence,
             service.unwrap_or_default()
         ));
@@ -74,11 +74,11 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
         for (label, claims) in
             [("  for ", &hypothesis.supporting), ("  against ", &hypothesis.opposing)]
         {
-            claims.iter().for_each(|one| claim(&mut document, scene, plan, label, one));
+            claims.iter().for_each(|one| claim(&mut document, context, plan, label, one));
         }
     }
     document.heading("Second opinion");
-    document.lines(second_opinion(plan).iter().flat_map(|opinion| opinion.wrap(scene.width)));
+    document.lines(second_opinion(plan).iter().flat_map(|opinion| opinion.wrap(context.width)));
     for (heading, tone, items) in [
         ("What the runbook says", Tone::Text, &text.instructions),
         ("What to look at", Tone::Text, &text.look_at),
@@ -87,14 +87,14 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
     ] {
         document.heading(heading);
         items.iter().for_each(|item| {
-            document.lines(line(Tone::Faint, "• ").hang(&line(tone, item), scene.width))
+            document.lines(line(Tone::Faint, "• ").hang(&line(tone, item), context.width))
         });
     }
     document.heading("Earlier plans");
     for earlier in incident.plans.iter().rev().skip(1) {
         document.field(
             &format!("v{}", earlier.version),
-            format!("{} {}", scene.time(earlier.at), earlier.content.summary),
+            format!("{} {}", context.time(earlier.at), earlier.content.summary),
         );
     }
     if let Some(spent) = spending(incident) {
@@ -104,45 +104,49 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> Pane
             Some(LinkTarget::Page(Page::Tokens)),
         );
     }
-    document.sheet(format!("Plan v{} by {}", plan.version, plan.planner))
+    document.into_content(format!("Plan v{} by {}", plan.version, plan.planner))
 }
 
 fn claim(
     document: &mut PaneBuilder,
-    scene: RenderContext,
+    context: RenderContext,
     plan: &Plan,
     label: &str,
     claim: &Claim,
 ) {
     let doubt = claim.unsupported.as_ref().map(|why| format!("  UNSUPPORTED: {why}"));
     let text = cited(&claim.text).put(Tone::Bad, doubt.unwrap_or_default());
-    document.lines(line(Tone::Faint, label).hang(&text, scene.width));
-    claim.citations.iter().for_each(|id| document.push(citation(scene, *id, Some(plan))));
+    document.lines(line(Tone::Faint, label).hang(&text, context.width));
+    claim.citations.iter().for_each(|id| document.push(citation(context, *id, Some(plan))));
 }
 
-pub(super) fn questions<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
-    let (mut document, mut home) = (scene.document(), 0);
+pub(super) fn questions<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+    let (mut document, mut home) = (context.document(), 0);
     for question in &incident.questions {
-        document.heading(format!("{} {} asked", scene.time(question.asked.at), question.asked.by));
+        document.heading(format!(
+            "{} {} asked",
+            context.time(question.asked.at),
+            question.asked.by
+        ));
         home = document.len();
         document.text(Tone::Strong, &question.asked.text);
-        let so_far = scene.app.progress.get(&incident.id);
+        let so_far = context.app.progress.get(&incident.id);
         let answer = question.answer.as_ref().or(so_far).map_or("thinking…", |text| text);
-        document.lines(cited(answer).wrap(scene.width));
-        citations(answer).into_iter().for_each(|id| document.push(citation(scene, id, None)));
+        document.lines(cited(answer).wrap(context.width));
+        citations(answer).into_iter().for_each(|id| document.push(citation(context, id, None)));
     }
     if incident.questions.is_empty() {
         document.text(
             Tone::Faint,
             format!(
                 "Nothing has been asked. {} asks the model about the evidence.",
-                scene.app.key(Act::Ask)
+                context.app.key(Act::Ask)
             ),
         );
     }
-    let mut sheet = document.sheet("Questions");
-    sheet.home = home;
-    sheet
+    let mut content = document.into_content("Questions");
+    content.home = home;
+    content
 }
 
 /// Calls, tokens, time and cost so far.
@@ -154,39 +158,40 @@ pub fn spending(incident: &Incident) -> Option<String> {
     (used.calls > 0).then(|| format!("{calls}, {tokens}, {}{cost}", millis(used.seconds * 1000.0)))
 }
 
-pub(super) fn tokens<'a>(scene: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
+pub(super) fn tokens<'a>(context: RenderContext<'a>, incident: &'a Incident) -> PaneContent<'a> {
     let Some(spent) = spending(incident) else {
-        return scene.saying("No model has been called for this incident.");
+        return context.saying("No model has been called for this incident.");
     };
     let cells = |tone, [time, purpose, model, sent, answered, took]: [&str; 6]| {
         let start =
             Line::default().cell(tone, time, 9).cell(tone, purpose, 8).cell(tone, model, 26);
         start.figure(tone, sent, 8).figure(tone, answered, 8).figure(tone, took, 7).space(1)
     };
-    let moments = scene.app.past().iter().filter(|moment| moment.is_model_call);
+    let moments = context.app.past().iter().filter(|moment| moment.is_model_call);
     let calls = Vec::from_iter(moments.rev().zip(incident.model_calls.iter().rev()));
-    let sheet = PaneContent::list(format!("Model calls: {spent}"), calls, move |(moment, call)| {
-        let (sent, answered) = (count(call.input_tokens), count(call.output_tokens));
-        let row = cells(
-            Tone::Text,
-            [
-                &scene.time(moment.at),
-                &call.purpose,
-                &call.model,
-                &sent,
-                &answered,
-                &millis(call.took_ms as f64),
-            ],
-        );
-        PaneRow::new(row.put(Tone::Bad, call.content.as_deref().unwrap_or_default()))
-            .keyed(moment.seq)
-            .opens(moment.page())
-    });
-    sheet.headed([cells(Tone::Faint, ["TIME", "PURPOSE", "MODEL", "SENT", "ANSWER", "TOOK"])])
+    let content =
+        PaneContent::list(format!("Model calls: {spent}"), calls, move |(moment, call)| {
+            let (sent, answered) = (count(call.input_tokens), count(call.output_tokens));
+            let row = cells(
+                Tone::Text,
+                [
+                    &context.time(moment.at),
+                    &call.purpose,
+                    &call.model,
+                    &sent,
+                    &answered,
+                    &millis(call.took_ms as f64),
+                ],
+            );
+            PaneRow::new(row.put(Tone::Bad, call.content.as_deref().unwrap_or_default()))
+                .keyed(moment.seq)
+                .opens(moment.page())
+        });
+    content.headed([cells(Tone::Faint, ["TIME", "PURPOSE", "MODEL", "SENT", "ANSWER", "TOOK"])])
 }
 
-pub(super) fn exchange<'a>(scene: RenderContext<'a>, exchange: &Exchange) -> PaneContent<'a> {
-    let mut document = scene.document();
+pub(super) fn exchange<'a>(context: RenderContext<'a>, exchange: &Exchange) -> PaneContent<'a> {
+    let mut document = context.document();
     document.heading("The model answered");
     document.text(
         Tone::Text,
@@ -194,5 +199,5 @@ pub(super) fn exchange<'a>(scene: RenderContext<'a>, exchange: &Exchange) -> Pan
     );
     document.heading("It had been sent");
     document.text(Tone::Text, &exchange.sent);
-    document.sheet("Model call")
+    document.into_content("Model call")
 }

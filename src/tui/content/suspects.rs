@@ -43,38 +43,36 @@ pub fn brief(diagnosis: &Diagnosis, shown: Option<&Finding>) -> Line {
         .put(Tone::Faint, others)
 }
 
-pub(super) fn latest(scene: RenderContext) -> PaneContent {
-    match scene.app.evidence_cache.diagnosis() {
-        Some(diagnosis) => page(scene, diagnosis),
-        None => scene.saying(
+pub(super) fn latest(context: RenderContext) -> PaneContent {
+    match context.app.evidence_cache.diagnosis() {
+        Some(diagnosis) => page(context, diagnosis),
+        None => context.saying(
             "No ranking yet. It needs metrics, traces or logs from before the trouble too.",
         ),
     }
 }
 
-pub(super) fn page<'a>(scene: RenderContext<'a>, diagnosis: &Diagnosis) -> PaneContent<'a> {
-    let mut document = scene.document();
+pub(super) fn page<'a>(context: RenderContext<'a>, diagnosis: &Diagnosis) -> PaneContent<'a> {
+    let mut document = context.document();
     document.heading("What the checks found");
     for (index, finding) in diagnosis.findings.iter().enumerate() {
-        document.push(finding_row(scene, diagnosis, finding).keyed(("finding", index)));
+        document.push(finding_row(context, diagnosis, finding).keyed(("finding", index)));
     }
     document.heading("Likeliest first; a score is the weight of the evidence, not a probability");
-    for (place, suspect) in (1..).zip(&diagnosis.suspects) {
+    for (rank, suspect) in (1..).zip(&diagnosis.suspects) {
         let service = &suspect.service;
         document.push(
-            PaneRow::new(ranked(place, suspect, diagnosis))
+            PaneRow::new(ranked(rank, suspect, diagnosis))
                 .keyed(service)
-                .leads(scene.profile(service)),
+                .leads(context.profile(service)),
         );
         for (index, reason) in suspect.reasons.iter().enumerate() {
             let lines =
-                line(Tone::Link, "    → ").hang(&line(Tone::Text, &reason.text), scene.width);
+                line(Tone::Link, "    → ").hang(&line(Tone::Text, &reason.text), context.width);
             let row = PaneRow { lines, ..PaneRow::default() }.keyed((service, index));
-            document.push(
-                row.leads(
-                    basis(scene, &reason.evidence).unwrap_or(LinkTarget::Page(Page::Sources)),
-                ),
-            );
+            document.push(row.leads(
+                basis(context, &reason.evidence).unwrap_or(LinkTarget::Page(Page::Sources)),
+            ));
         }
     }
     document.heading("A close call");
@@ -86,8 +84,8 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, diagnosis: &Diagnosis) -> PaneC
     document.heading("Changes");
     for change in &diagnosis.changes {
         let tone = if change.is_candidate { Tone::Warn } else { Tone::Text };
-        let time = line(Tone::Faint, scene.time(change.change.at)).space(2);
-        document.lines(time.hang(&line(tone, &change.text), scene.width));
+        let time = line(Tone::Faint, context.time(change.change.at)).space(2);
+        document.lines(time.hang(&line(tone, &change.text), context.width));
     }
     document.heading("A firmer answer would need");
     diagnosis.missing.iter().for_each(|missing| document.text(Tone::Text, missing));
@@ -95,8 +93,8 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, diagnosis: &Diagnosis) -> PaneC
     diagnosis.notes.iter().for_each(|note| document.text(Tone::Faint, note));
     let onset = diagnosis
         .onset
-        .map(|onset| format!("; figures are since the trouble began at {}", scene.time(onset)));
-    document.sheet(format!(
+        .map(|onset| format!("; figures are since the trouble began at {}", context.time(onset)));
+    document.into_content(format!(
         "Suspects (verdict: {}{}){}",
         diagnosis.verdict.name(),
         diagnosis.breadth().map(|breadth| format!(", {breadth}")).unwrap_or_default(),
@@ -105,9 +103,9 @@ pub(super) fn page<'a>(scene: RenderContext<'a>, diagnosis: &Diagnosis) -> PaneC
 }
 
 /// It leads to the evidence that it rests on, or else to its service.
-fn finding_row(scene: RenderContext, diagnosis: &Diagnosis, finding: &Finding) -> PaneRow {
+fn finding_row(context: RenderContext, diagnosis: &Diagnosis, finding: &Finding) -> PaneRow {
     let labelled =
-        |tone, label, text: Line| Line::default().cell(tone, label, 8).hang(&text, scene.width);
+        |tone, label, text: Line| Line::default().cell(tone, label, 8).hang(&text, context.width);
     let summary =
         line(Tone::Text, &finding.summary).put(Tone::Faint, format!("  {}", finding.check));
     let tone = if finding.is_symptom { Tone::Warn } else { Tone::Bad };
@@ -117,16 +115,16 @@ fn finding_row(scene: RenderContext, diagnosis: &Diagnosis, finding: &Finding) -
     }
     let mut reasons = diagnosis.suspects.iter().flat_map(|suspect| &suspect.reasons);
     let proof = reasons.find(|reason| reason.text == finding.summary);
-    let link = proof.and_then(|reason| basis(scene, &reason.evidence));
+    let link = proof.and_then(|reason| basis(context, &reason.evidence));
     let row = PaneRow::prose(lines).copies(format!("{} {}", finding.summary, finding.fix));
-    row.leads(link.or_else(|| scene.profile(&finding.service)))
+    row.leads(link.or_else(|| context.profile(&finding.service)))
 }
 
-fn ranked(place: usize, suspect: &Suspect, diagnosis: &Diagnosis) -> Line {
-    let is_culprit = place == 1 && diagnosis.verdict == RankingVerdict::Suspect;
+fn ranked(rank: usize, suspect: &Suspect, diagnosis: &Diagnosis) -> Line {
+    let is_culprit = rank == 1 && diagnosis.verdict == RankingVerdict::Suspect;
     let filled = ((suspect.score * SCORE_CELLS as f64).round() as usize).min(SCORE_CELLS);
     Line::default()
-        .figure(Tone::Faint, place, 2)
+        .figure(Tone::Faint, rank, 2)
         .space(1)
         .cell(Tone::Strong, &suspect.service, 28)
         .put(if is_culprit { Tone::Bad } else { Tone::Accent }, "■".repeat(filled))
@@ -136,8 +134,8 @@ fn ranked(place: usize, suspect: &Suspect, diagnosis: &Diagnosis) -> Line {
 }
 
 /// The very row, trace or pattern where that is at hand, and else the evidence that would hold it.
-fn basis(scene: RenderContext, basis: &Basis) -> Option<LinkTarget> {
-    let evidence_cache = &scene.app.evidence_cache;
+fn basis(context: RenderContext, basis: &Basis) -> Option<LinkTarget> {
+    let evidence_cache = &context.app.evidence_cache;
     let (kind, service) = match basis {
         Basis::Metric { service, .. } => (EvidenceKind::Metrics, service),
         Basis::LogPattern { service, .. } => (EvidenceKind::Logs, service),
@@ -148,7 +146,7 @@ fn basis(scene: RenderContext, basis: &Basis) -> Option<LinkTarget> {
             let whole = evidence_cache.held(EvidenceKind::Traces, service).next();
             let whole = whole.map(|held| LinkTarget::Page(Page::Stored(held.seq, Detail::Whole)));
             let one =
-                |id: &str| scene.reach(trace_page(evidence_cache, id), trace_lookup(service, id));
+                |id: &str| context.reach(trace_page(evidence_cache, id), trace_lookup(service, id));
             return trace_id.as_deref().and_then(one).or(whole);
         }
     };
@@ -166,7 +164,8 @@ fn basis(scene: RenderContext, basis: &Basis) -> Option<LinkTarget> {
         };
         Some(Page::Stored(seq, detail))
     };
-    let whole =
-        || if kind == EvidenceKind::Logs { scene.logs(service) } else { scene.metrics(service) };
+    let whole = || {
+        if kind == EvidenceKind::Logs { context.logs(service) } else { context.metrics(service) }
+    };
     evidence_cache.held(kind, service).find_map(exact).map(LinkTarget::Page).or_else(whole)
 }

@@ -18,31 +18,31 @@ enum TimelineItem<'a> {
     Onset,
 }
 
-pub(super) fn pane(scene: RenderContext) -> PaneContent {
+pub(super) fn pane(context: RenderContext) -> PaneContent {
     // A configured read is asked again with every round, so only a read's first answer is listed.
     let mut reads = BTreeSet::new();
-    let telling = scene.app.past().iter().filter(|moment| {
+    let telling = context.app.past().iter().filter(|moment| {
         moment.mark > Mark::Evidence || moment.read.is_some_and(|read| reads.insert(read))
     });
     let mut entries: Vec<(Timestamp, _)> =
         telling.map(|moment| (moment.at, TimelineItem::Event(moment))).collect();
-    if let Some(diagnosis) = scene.app.evidence_cache.diagnosis() {
+    if let Some(diagnosis) = context.app.evidence_cache.diagnosis() {
         entries.extend(
             diagnosis.changes.iter().map(|tied| (tied.change.at, TimelineItem::Change(tied))),
         );
         entries.extend(diagnosis.onset.map(|onset| (onset, TimelineItem::Onset)));
         entries.sort_by_key(|(at, _)| *at);
     }
-    let most = if entries.len() * 3 / 2 < scene.height { 2 } else { 1 };
+    let max = if entries.len() * 3 / 2 < context.height { 2 } else { 1 };
     let fitted = move |start: Line, text: &Line| {
-        let mut lines = start.hang(text, scene.width);
-        shorten(&mut lines, most, scene.width);
+        let mut lines = start.hang(text, context.width);
+        shorten(&mut lines, max, context.width);
         PaneRow { lines, ..PaneRow::default() }.copies(text.text())
     };
     // As a pane, it is named by its tab.
-    let title = if scene.app.pages.is_empty() { "" } else { "Timeline" };
-    let mut sheet = PaneContent::list(title, entries, move |(at, entry)| {
-        let start = line(Tone::Faint, scene.time(*at)).space(1);
+    let title = if context.app.pages.is_empty() { "" } else { "Timeline" };
+    let mut content = PaneContent::list(title, entries, move |(at, entry)| {
+        let start = line(Tone::Faint, context.time(*at)).space(1);
         match entry {
             TimelineItem::Event(moment) => {
                 let (symbol, text) = event(moment, false);
@@ -60,25 +60,25 @@ pub(super) fn pane(scene: RenderContext) -> PaneContent {
                 .opens(Page::Suspects),
         }
     });
-    sheet.home = sheet.len.saturating_sub(1);
-    sheet.filtered(&scene.viewport.query)
+    content.home = content.len.saturating_sub(1);
+    content.filtered(&context.viewport.query)
 }
 
 /// Those still to come are dimmed.
-pub(super) fn events(scene: RenderContext) -> PaneContent {
-    let Some(player) = scene.app.player() else { return scene.saying("") };
+pub(super) fn events(context: RenderContext) -> PaneContent {
+    let Some(player) = context.app.player() else { return context.saying("") };
     let (all, position) = (player.moments.len(), player.position);
     let state = if player.due.is_some() { "playing" } else { "paused" };
     let title = format!("{}/{all}  {state} {}x", position + 1, player.speed());
-    let mut sheet = PaneContent::new(title, all, move |index| {
+    let mut content = PaneContent::new(title, all, move |index| {
         let moment = &player.moments[index];
         let number = Line::default().figure(Tone::Faint, moment.seq, all.to_string().len());
         let (symbol, text) = event(moment, index > position);
-        let shown = number.cell(Tone::Faint, scene.time(moment.at), 8).join(symbol).join(text);
+        let shown = number.cell(Tone::Faint, context.time(moment.at), 8).join(symbol).join(text);
         PaneRow::new(shown).keyed(moment.seq).opens(moment.page())
     });
-    sheet.home = position;
-    sheet
+    content.home = position;
+    content
 }
 
 /// Its symbol, and who did what.

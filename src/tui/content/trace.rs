@@ -28,22 +28,23 @@ pub fn trace_lookup(service: &str, id: &str) -> Lookup {
     Lookup::Traces { service, error_code: None, slower_than_ms: None, trace_id }
 }
 
-pub(super) fn trace_link(scene: RenderContext, id: &SafeText) -> PaneRow {
-    let service = scene.incident().map_or("", |incident| &incident.service);
-    let link = scene.reach(trace_page(&scene.app.evidence_cache, id), trace_lookup(service, id));
+pub(super) fn trace_link(context: RenderContext, id: &SafeText) -> PaneRow {
+    let service = context.incident().map_or("", |incident| &incident.service);
+    let link =
+        context.reach(trace_page(&context.app.evidence_cache, id), trace_lookup(service, id));
     PaneRow::new(line(if link.is_some() { Tone::Link } else { Tone::Text }, id)).leads(link)
 }
 
 /// The trace's own records where they can be fetched, and else the patterns that name it.
-fn logs_link(scene: RenderContext, service: &SafeText, id: &SafeText) -> Option<LinkTarget> {
+fn logs_link(context: RenderContext, service: &SafeText, id: &SafeText) -> Option<LinkTarget> {
     let names_it = |held: &Held| match held.evidence {
         Evidence::Logs(logs) => logs.patterns.iter().any(|one| one.trace_ids.contains(id)),
         _ => false,
     };
-    let held = scene.app.evidence_cache.held(EvidenceKind::Logs, service).find(names_it);
-    let held = held.filter(|_| !scene.app.may_decide());
+    let held = context.app.evidence_cache.held(EvidenceKind::Logs, service).find(names_it);
+    let held = held.filter(|_| !context.app.may_decide());
     let page = held.map(|logs| Page::Stored(logs.seq, Detail::TraceLogs(id.clone())));
-    scene.reach(
+    context.reach(
         page,
         Lookup::Logs { service: service.to_string(), filter: None, trace_id: Some(id.to_string()) },
     )
@@ -51,32 +52,32 @@ fn logs_link(scene: RenderContext, service: &SafeText, id: &SafeText) -> Option<
 
 /// The conclusion, and below it the trace that shows it best.
 pub(super) fn pane<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     traces: &'a TraceSummary,
 ) -> PaneContent<'a> {
     let headline =
         line(if traces.failed_count > 0 { Tone::Warn } else { Tone::Text }, traces.headline());
-    let mut sheet = match traces.typical.first() {
-        Some(view) => tree(scene, seq, 0, view, Vec::new()),
+    let mut content = match traces.typical.first() {
+        Some(view) => tree(context, seq, 0, view, Vec::new()),
         None => PaneContent::list("", Vec::new(), PaneRow::clone),
     };
-    let spare = scene.height.saturating_sub(sheet.len);
-    sheet.head = headline.wrap_within(scene.width, spare.clamp(1, 3));
-    sheet.note =
-        line(Tone::Faint, format!("{}: all errors and waits", scene.app.key(Show::Traces)));
+    let spare = context.height.saturating_sub(content.len);
+    content.head = headline.wrap_within(context.width, spare.clamp(1, 3));
+    content.note =
+        line(Tone::Faint, format!("{}: all errors and waits", context.app.key(Show::Traces)));
     let id = traces
         .typical
         .first()
         .map(|view| String::from_iter(view.overview.trace_id.chars().take(8)));
-    sheet.title = line(Tone::Text, id.unwrap_or_default())
+    content.title = line(Tone::Text, id.unwrap_or_default())
         .space(1)
         .put(Tone::Faint, traces.typical.first().map_or("", |view| &view.reason));
-    sheet
+    content
 }
 
 pub(super) fn one<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     traces: &'a TraceSummary,
     index: usize,
@@ -88,51 +89,54 @@ pub(super) fn one<'a>(
         .as_ref()
         .map(|culprit| format!("The failure began at {}", culprit.sentence()));
     let items = cause.into_iter().chain(view.conclusions());
-    let mut first =
-        Vec::from_iter(items.map(|text| PaneRow::prose(line(Tone::Warn, text).wrap(scene.width))));
+    let mut first = Vec::from_iter(
+        items.map(|text| PaneRow::prose(line(Tone::Warn, text).wrap(context.width))),
+    );
     let entry = view.rows.iter().find(|span| span.culprit).or(view.rows.first())?;
-    let logs = logs_link(scene, &entry.service, &view.overview.trace_id);
+    let logs = logs_link(context, &entry.service, &view.overview.trace_id);
     first.extend(logs.map(|link| {
         PaneRow::pointer(format!("this trace's logs in {}", entry.service)).leads(link)
     }));
-    Some(tree(scene, seq, index, view, first))
+    Some(tree(context, seq, index, view, first))
 }
 
 fn tree<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     index: usize,
     view: &'a TraceView,
     first: Vec<PaneRow>,
 ) -> PaneContent<'a> {
-    let shown = waterfall::unfolded(view, &scene.viewport.folded);
-    let culprit =
-        shown.iter().position(|span| view.rows[*span].culprit).map(|place| first.len() + place);
+    let shown = waterfall::unfolded(view, &context.viewport.folded);
+    let culprit = shown
+        .iter()
+        .position(|span| view.rows[*span].culprit)
+        .map(|position| first.len() + position);
 
-    let mut sheet = PaneContent::new(view.title(), first.len() + shown.len(), move |place| {
-        match place.checked_sub(first.len()) {
-            Some(span) => waterfall::row(scene, seq, index, view, shown[span]),
-            None => first[place].clone(),
+    let mut content = PaneContent::new(view.title(), first.len() + shown.len(), move |position| {
+        match position.checked_sub(first.len()) {
+            Some(span) => waterfall::row(context, seq, index, view, shown[span]),
+            None => first[position].clone(),
         }
     });
-    sheet.home = culprit.unwrap_or(0);
-    sheet.note = line(Tone::Faint, "■ critical path");
-    sheet
+    content.home = culprit.unwrap_or(0);
+    content.note = line(Tone::Faint, "■ critical path");
+    content
 }
 
 pub(super) fn ways_in<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     seq: u64,
     traces: &TraceSummary,
 ) -> PaneContent<'a> {
-    let mut document = scene.document();
+    let mut document = context.document();
     let typical =
         |id: &str| traces.position_of(id).map(|index| Page::Stored(seq, Detail::Trace(index)));
     let entry = |figure: String, tone, text: String| {
         let lines = Line::default()
             .figure(Tone::Strong, figure, 7)
             .space(1)
-            .hang(&line(tone, text), scene.width);
+            .hang(&line(tone, text), context.width);
         PaneRow { lines, ..PaneRow::default() }
     };
     document.text(Tone::Strong, traces.headline());
@@ -162,15 +166,15 @@ pub(super) fn ways_in<'a>(
     }
     document.heading("Left out");
     traces.notes.iter().for_each(|note| document.text(Tone::Faint, note));
-    document.sheet("Traces")
+    document.into_content("Traces")
 }
 
 pub(super) fn span<'a>(
-    scene: RenderContext<'a>,
+    context: RenderContext<'a>,
     view: &TraceView,
     index: usize,
 ) -> Option<PaneContent<'a>> {
-    let (span, mut document) = (view.rows.get(index)?, scene.document());
+    let (span, mut document) = (view.rows.get(index)?, context.document());
     let [took, own, critical, start] =
         [span.duration_ms, span.self_ms, span.critical_ms, span.start_ms].map(millis);
     document.field("Took", format!("{took}: {own} in itself, {critical} on the critical path"));
@@ -178,7 +182,7 @@ pub(super) fn span<'a>(
         "Began",
         format!(
             "{start} into the trace, which began at {}",
-            scene.app.look.zone.in_full(view.overview.start)
+            context.app.look.zone.in_full(view.overview.start)
         ),
     );
     document.field("Remarks", span.remarks());
@@ -187,11 +191,11 @@ pub(super) fn span<'a>(
     let service = &span.service;
     document.link(
         format!("this trace's logs in {service}"),
-        logs_link(scene, service, &view.overview.trace_id),
+        logs_link(context, service, &view.overview.trace_id),
     );
-    document.link(format!("the metrics of {service}"), scene.metrics(service));
-    document.link(format!("the profile of {service}"), scene.profile(service));
+    document.link(format!("the metrics of {service}"), context.metrics(service));
+    document.link(format!("the profile of {service}"), context.profile(service));
     document.heading("Attributes");
     document.pairs(&span.attributes);
-    Some(document.sheet(format!("{} {}", span.service, span.operation)))
+    Some(document.into_content(format!("{} {}", span.service, span.operation)))
 }

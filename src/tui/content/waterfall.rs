@@ -12,7 +12,7 @@ use crate::tui::page::{Detail, Page};
 use crate::tui::pane_content::PaneRow;
 use crate::tui::theme::Tone;
 
-const ROOM_FOR_REMARKS: usize = 100;
+const MIN_WIDTH_FOR_REMARKS: usize = 100;
 const MAX_INDENT: usize = 10;
 
 pub fn span_id(app: &App, seq: u64, trace: usize, row: usize) -> Option<String> {
@@ -35,7 +35,7 @@ pub fn unfolded(view: &TraceView, folded: &BTreeSet<String>) -> Vec<usize> {
 }
 
 pub(super) fn row(
-    scene: RenderContext,
+    context: RenderContext,
     seq: u64,
     trace: usize,
     view: &TraceView,
@@ -44,7 +44,7 @@ pub(super) fn row(
     let span = &view.rows[index];
     let has_children = view.rows.get(index + 1).is_some_and(|next| next.depth > span.depth);
     let fold = match has_children {
-        true if scene.viewport.folded.contains(span.span_id.as_str()) => "▸ ",
+        true if context.viewport.folded.contains(span.span_id.as_str()) => "▸ ",
         true => "▾ ",
         false => "  ",
     };
@@ -64,11 +64,11 @@ pub(super) fn row(
         (_, true) => line(Tone::Bad, "ERR"),
         _ => Line::default(),
     };
-    let wide = scene.width >= ROOM_FOR_REMARKS;
+    let wide = context.width >= MIN_WIDTH_FOR_REMARKS;
     let (names, bars) = if wide {
-        ((scene.width / 3).min(56), scene.width / 5)
+        ((context.width / 3).min(56), context.width / 5)
     } else {
-        ((scene.width * 4 / 5).saturating_sub(14), scene.width / 5)
+        ((context.width * 4 / 5).saturating_sub(14), context.width / 5)
     };
     let mut shown = name
         .clip(names)

@@ -24,7 +24,7 @@ const MAX_DRAFT_BYTES: usize = 64 << 10;
 
 pub struct Editor {
     incident: IncidentId,
-    /// The action's number, and the revision that the edit began from. Unset for a new action.
+    /// The action's number, and the revision that the edit began from. `None` for a new action.
     base: Option<(u32, u32)>,
     tool: SafeText,
     original: Arguments,

@@ -72,26 +72,26 @@ impl App {
     }
 
     pub fn selected(&self) -> Option<PaneRow> {
-        let (sheet, cursor, _) = self.front_sheet();
-        sheet.row(cursor.index)
+        let (content, cursor, _) = self.front_content();
+        content.row(cursor.index)
     }
 
     fn half_page(&self) -> isize {
-        (self.front_sheet().2 / 2).max(1).cast_signed()
+        (self.front_content().2 / 2).max(1).cast_signed()
     }
 
     fn step(&mut self, rows: isize) {
-        let index = self.front_sheet().1.index;
+        let index = self.front_content().1.index;
         let is_unselected =
             self.current.is_none() && self.front().page == Page::Pane(Pane::Incidents);
         self.place_cursor(if is_unselected { 0 } else { index.saturating_add_signed(rows) });
     }
 
     fn place_cursor(&mut self, index: usize) {
-        let (sheet, cursor, _) = self.front_sheet();
-        let cursor = cursor.moved_to(index, &sheet);
-        let link = sheet.row(cursor.index).and_then(|row| row.link);
-        drop(sheet);
+        let (content, cursor, _) = self.front_content();
+        let cursor = cursor.moved_to(index, &content);
+        let link = content.row(cursor.index).and_then(|row| row.link);
+        drop(content);
         // What a person is reading stays, whoever is suspected next.
         let source = content::sources_of(self, self.front()).first().map(|slot| slot.id);
         let front = self.front_mut();
@@ -116,12 +116,12 @@ impl App {
                 self.focus(Pane::Logs);
                 self.move_focus(Pane::Plan);
             }
-            (Some(LinkTarget::Replay(place)), Mode::Picker(picked)) => {
-                *picked = Some(place);
+            (Some(LinkTarget::Replay(index)), Mode::Picker(picked)) => {
+                *picked = Some(index);
                 self.effects.push(Effect::Quit);
             }
-            (Some(LinkTarget::Replay(place)), _) => {
-                if let Some(summary) = self.history.iter().flatten().nth(place) {
+            (Some(LinkTarget::Replay(index)), _) => {
+                if let Some(summary) = self.history.iter().flatten().nth(index) {
                     self.ask(EngineRequest::Records(summary.id));
                 }
             }
@@ -152,17 +152,17 @@ impl App {
         self.arrange_incidents();
         // Until now its cursor went to the most telling row. New data must not move it any more.
         if self.is_live() && matches!(pane, Pane::Logs | Pane::Metrics | Pane::Trace) {
-            let (sheet, cursor, _) = self.front_sheet();
-            let cursor = cursor.moved_to(cursor.index, &sheet);
-            drop(sheet);
+            let (content, cursor, _) = self.front_content();
+            let cursor = cursor.moved_to(cursor.index, &content);
+            drop(content);
             self.front_mut().cursor = cursor;
         }
     }
 
     fn cycle_focus(&mut self, step: isize) {
         let panes = self.tab_order();
-        let place = panes.iter().position(|pane| self.panes[0].page == Page::Pane(*pane));
-        let next = (place.unwrap_or(0) + panes.len()).saturating_add_signed(step);
+        let index = panes.iter().position(|pane| self.panes[0].page == Page::Pane(*pane));
+        let next = (index.unwrap_or(0) + panes.len()).saturating_add_signed(step);
         self.move_focus(panes[next % panes.len()]);
     }
 
@@ -176,7 +176,7 @@ impl App {
         query.trim().clone_into(&mut front.query);
         if query.trim().is_empty() {
             front.filter = None;
-        } else if !self.front_sheet().0.is_filtered {
+        } else if !self.front_content().0.is_filtered {
             self.find(0);
         }
         Ok(())
@@ -185,16 +185,16 @@ impl App {
     /// Goes to the nearest match: after the cursor, before it, or with 0 from it on.
     fn find(&mut self, direction: isize) {
         let query = self.front().query.clone();
-        let (sheet, cursor, _) = self.front_sheet();
-        let place = |far: usize| match direction {
-            ..0 => (cursor.index + 2 * sheet.len - far - 1) % sheet.len,
-            _ => (cursor.index + far).saturating_add_signed(direction) % sheet.len,
+        let (content, cursor, _) = self.front_content();
+        let position = |far: usize| match direction {
+            ..0 => (cursor.index + 2 * content.len - far - 1) % content.len,
+            _ => (cursor.index + far).saturating_add_signed(direction) % content.len,
         };
         let matches = |index: &usize| {
-            sheet.is_filtered || sheet.row(*index).is_some_and(|row| row.holds(&query))
+            content.is_filtered || content.row(*index).is_some_and(|row| row.holds(&query))
         };
-        let found = (0..sheet.len).map(place).find(matches);
-        drop(sheet);
+        let found = (0..content.len).map(position).find(matches);
+        drop(content);
         match found {
             _ if query.is_empty() => {
                 self.complain(format!("search with {} first", self.key(Move::Search)))

@@ -41,9 +41,9 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
         (Some(panel), _) => canvas.panel(panel),
         (None, Some(flash)) => {
             let lines = line(flash.tone, &flash.text).wrap_within(width, MAX_FLASH_LINES);
-            let place = bottom(area, lines.len());
-            canvas.clear(place);
-            canvas.lines(margins(place), lines);
+            let rect = bottom(area, lines.len());
+            canvas.clear(rect);
+            canvas.lines(margins(rect), lines);
         }
         (None, None) => canvas.lines(margins(regions.footer), [footer::keys(app, width)]),
     }

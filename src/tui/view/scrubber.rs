@@ -24,8 +24,8 @@ struct ScrubberCell {
 
 /// The scrubber, its legend, and the present event at more length than the list has room for.
 pub fn lines(app: &App, player: &Player, width: usize) -> [Line; 3] {
-    let (cells, places) = cells(player, width);
-    let here = places[player.position];
+    let (cells, event_cells) = cells(player, width);
+    let here = event_cells[player.position];
     let time = |index: usize| app.look.zone.time(player.moments[index].at);
     let track = cells.iter().enumerate().fold(
         line(Tone::Faint, time(0)).space(1),
@@ -60,7 +60,7 @@ pub fn event_at(app: &App, pointer: Position) -> Option<usize> {
     let area = margins(layout::regions(app.area, true).scrubber);
     let player = app.player().filter(|_| area.contains(pointer) && pointer.y == area.y)?;
     let cell = usize::from(pointer.x - area.x).saturating_sub(CLOCKS / 2);
-    cells(player, area.width.into()).1.iter().rposition(|place| *place <= cell)
+    cells(player, area.width.into()).1.iter().rposition(|event_cell| *event_cell <= cell)
 }
 
 /// The cells between the clocks, and for each event the cell that it falls in.
@@ -71,7 +71,7 @@ fn cells(player: &Player, width: usize) -> (Vec<ScrubberCell>, Vec<usize>) {
     let whole: Duration = waits.iter().map(drawn).sum();
     let cell_at =
         |elapsed: Duration| (elapsed.div_duration_f64(whole) * (width - 1) as f64) as usize;
-    let (mut cells, mut places) = (vec![ScrubberCell::default(); width], Vec::new());
+    let (mut cells, mut event_cells) = (vec![ScrubberCell::default(); width], Vec::new());
     let mut elapsed = Duration::ZERO;
     for (index, moment) in player.moments.iter().enumerate() {
         let start = cell_at(elapsed);
@@ -80,12 +80,12 @@ fn cells(player: &Player, width: usize) -> (Vec<ScrubberCell>, Vec<usize>) {
             && index > 0
             && player.moments[index - 1].mark == Mark::Evidence;
         cells[start].mark = cells[start].mark.max((!is_repeat).then_some(moment.mark));
-        places.push(start);
+        event_cells.push(start);
         let Some(wait) = waits.get(index) else { break };
         elapsed += drawn(wait);
         if *wait > MAX_WAIT {
             cells[start..cell_at(elapsed)].iter_mut().for_each(|cell| cell.is_idle = true);
         }
     }
-    (cells, places)
+    (cells, event_cells)
 }

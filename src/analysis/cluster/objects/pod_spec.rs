@@ -228,7 +228,7 @@ impl Probe {
     }
 
     /// The most seconds from a container's start until a probe that never passes gives up.
-    pub fn patience(&self) -> i64 {
+    pub fn failure_window_seconds(&self) -> i64 {
         self.seconds_for(self.failure_threshold.unwrap_or(3))
     }
 

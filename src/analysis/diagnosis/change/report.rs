@@ -138,7 +138,13 @@ pub fn looks_like_changes(head: &[u8]) -> bool {
     let first = records(head.strip_prefix(b"[").unwrap_or(head)).next().and_then(Result::ok);
     first.is_some_and(|fields| {
         let has = |key: &str| fields.contains_key(key);
-        has("service") && has("summary") && !LOG_KEYS.into_iter().any(has)
+        let is_time = |key| {
+            fields.get(key).is_some_and(|text| parse_time(text, &CsvOptions::default()).is_some())
+        };
+        // Any log may have a line that lists columns, so below a title the next line must be a row of them.
+        let is_borne_out =
+            from_header(head).len() == head.len() || TIME_KEYS.into_iter().any(is_time);
+        has("service") && has("summary") && is_borne_out && !LOG_KEYS.into_iter().any(has)
     })
 }
 
@@ -184,6 +190,8 @@ mod tests {
             );
         }
         assert!(!looks_like_changes(object.replace("kind", "level").as_bytes()));
+        let log = "INFO started\nINFO columns: id,service,summary\nINFO read a,b,c\n";
+        assert!(!looks_like_changes(log.as_bytes()));
     }
 
     #[test]

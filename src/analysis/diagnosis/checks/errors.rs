@@ -87,8 +87,8 @@ pub fn in_logs(lines: &[LoggedLine], directory: &HostDirectory) -> Vec<NewError>
     let total = |side: usize| lines.iter().map(|line| line.counts[side]).sum::<usize>() as f64;
     let growth = total(1) / total(0).max(1.0);
     let new_error = |line: &LoggedLine| {
-        let least = if line.level == Some(Level::Fatal) { 1 } else { MIN_ERRORS };
-        if !is_new(line.counts, growth, least) {
+        let min = if line.level == Some(Level::Fatal) { 1 } else { MIN_ERRORS };
+        if !is_new(line.counts, growth, min) {
             return None;
         }
         let (kind, _) = classify(line.template)?;
@@ -170,8 +170,8 @@ pub fn in_spans(
 }
 
 /// `growth` is how many baselines the incident amounts to.
-fn is_new([before, after]: [usize; 2], growth: f64, least: usize) -> bool {
-    after >= least && after as f64 >= SURGE_FACTOR * before as f64 * growth
+fn is_new([before, after]: [usize; 2], growth: f64, min: usize) -> bool {
+    after >= min && after as f64 >= SURGE_FACTOR * before as f64 * growth
 }
 
 fn words_of(span: &Span) -> String {

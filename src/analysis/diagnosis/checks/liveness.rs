@@ -53,8 +53,8 @@ pub fn instance_down(facts: &Facts) -> Vec<UnweighedFinding> {
 
 fn health<'a>(facts: &Facts, part: &'a ServicePart) -> Option<&'a Measure> {
     part.measures.iter().filter(|one| one.meaning.kind == MetricKind::Health).find(|one| {
-        let patience = MAX_SAMPLE_AGE.max(step(&one.points).unwrap_or_default().saturating_mul(2));
-        one.points.last().is_some_and(|last| facts.end.duration_since(last.at) <= patience)
+        let max_age = MAX_SAMPLE_AGE.max(step(&one.points).unwrap_or_default().saturating_mul(2));
+        one.points.last().is_some_and(|last| facts.end.duration_since(last.at) <= max_age)
     })
 }
 

@@ -124,11 +124,11 @@ fn in_spans(facts: &Facts, visits: &[InstanceVisit], cleaner: &mut Cleaner) -> O
             true => "fails".to_owned(),
             false => format!("works over {} on", human::millis(slow_ms)),
         };
-        let least = MIN_BAD_SHARE.max(count(&before).share() * CONTRAST);
+        let min = MIN_BAD_SHARE.max(count(&before).share() * CONTRAST);
         divide(
             &service,
             standings,
-            least,
+            min,
             |share| format!("{verb} {} of requests", human::percent(share)),
             human::percent,
         )
@@ -153,9 +153,9 @@ fn failing_in_metrics(facts: &Facts, parts: &[ServicePart]) -> Option<Split> {
 
 fn slow_in_metrics(facts: &Facts, parts: &[ServicePart]) -> Option<Split> {
     let (usual, standings) = standings(facts, parts, Standard::MeanLatency)?;
-    let least = (usual * CONTRAST).max(usual + MIN_ADDED_MS);
+    let min = (usual * CONTRAST).max(usual + MIN_ADDED_MS);
     let says = |level| format!("takes {} a request", human::millis(level));
-    divide(&parts[0].service, standings, least, says, human::millis)
+    divide(&parts[0].service, standings, min, says, human::millis)
 }
 
 /// With the worst level that any of them had before, since one that was always bad is no news.
@@ -180,13 +180,13 @@ fn standings(
 fn divide(
     service: &SafeText,
     standings: Vec<InstanceRecord>,
-    least: f64,
+    min: f64,
     says: impl Fn(f64) -> String,
     show: fn(f64) -> String,
 ) -> Option<Split> {
     let worst = standings.iter().map(|one| one.level).reduce(f64::max)?;
     let (bad, good): (Vec<_>, Vec<_>) =
-        standings.into_iter().partition(|one| one.level >= least.max(worst / 2.0));
+        standings.into_iter().partition(|one| one.level >= min.max(worst / 2.0));
     let pooled =
         |all: &[InstanceRecord]| all.iter().map(|one| one.counts).sum::<Option<HitCounts>>();
     let level = |all: &[InstanceRecord]| median(all.iter().map(|one| one.level));

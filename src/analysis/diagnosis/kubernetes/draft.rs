@@ -158,7 +158,7 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     match &Vec::from_iter(all)[..] {
         [] => "none".to_owned(),
         [only] => only.clone(),
-        [most @ .., last] if most.len() < MAX_NAMES => format!("{} and {last}", most.join(", ")),
+        [max @ .., last] if max.len() < MAX_NAMES => format!("{} and {last}", max.join(", ")),
         all => format!("{} and {} more", all[..MAX_NAMES].join(", "), all.len() - MAX_NAMES),
     }
 }

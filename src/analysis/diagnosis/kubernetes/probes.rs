@@ -60,7 +60,8 @@ pub fn killed(instance: PodContainer) -> Option<FindingDraft> {
     let has_run_out = failing.event.repeats()
         >= u64::from(failing.probe.failure_threshold.unwrap_or(3))
         && (matches!(exit.exit_code, 0 | 137 | 143)
-            || seconds_run(exit).is_some_and(|run| (run - failing.probe.patience()).abs() <= 5));
+            || seconds_run(exit)
+                .is_some_and(|run| (run - failing.probe.failure_window_seconds()).abs() <= 5));
     if !was_killed && !(has_run_out && (is_fresh || failing.event.at() >= exit.started_at)) {
         return None;
     }
@@ -71,22 +72,22 @@ pub fn killed(instance: PodContainer) -> Option<FindingDraft> {
     }
     let fails_again = is_fresh
         && failing.event.at() > status.running_since()
-        && scope.age(status.running_since()) <= 2 * failing.probe.patience() + 60;
+        && scope.age(status.running_since()) <= 2 * failing.probe.failure_window_seconds() + 60;
     if !(is_unsettled || (fails_again && status.restart_count >= 2)) {
         return None;
     }
-    let (patience, grace) = (failing.probe.patience(), 35);
-    let never_passed = seconds_run(exit).is_some_and(|run| run <= patience + grace);
+    let (window, grace) = (failing.probe.failure_window_seconds(), 35);
+    let never_passed = seconds_run(exit).is_some_and(|run| run <= window + grace);
     let is_guarded = failing.kind == "Liveness" && failing.written.startup_probe.is_some();
     if never_passed
         && !is_guarded
-        && (mentions(&failing.event.message, &NOT_LISTENING) || patience < 15)
+        && (mentions(&failing.event.message, &NOT_LISTENING) || window < 15)
     {
         let Probe { initial_delay_seconds: delay, period_seconds, failure_threshold, .. } =
             failing.probe;
         let (period, tries) = (period_seconds.unwrap_or(10), failure_threshold.unwrap_or(3));
         let why = format!(
-            "gives up within {patience}s (initialDelaySeconds {delay}, periodSeconds {period}, failureThreshold {tries}), before the program has started"
+            "gives up within {window}s (initialDelaySeconds {delay}, periodSeconds {period}, failureThreshold {tries}), before the program has started"
         );
         let draft = failing.draft(
             KubernetesCheck::ProbeTooEarly,
@@ -97,7 +98,7 @@ pub fn killed(instance: PodContainer) -> Option<FindingDraft> {
         return Some(failing.patch(
             draft,
             "initialDelaySeconds",
-            (patience * 2).max(MAX_START_SECONDS),
+            (window * 2).max(MAX_START_SECONDS),
         ));
     }
     Some(failing.unanswered(&effect))
@@ -118,7 +119,7 @@ pub fn unready(instance: PodContainer) -> Option<FindingDraft> {
     let failing = failing?;
     let is_starting = uptime
         < MAX_START_SECONDS.max(if failing.kind == "Startup" {
-            failing.probe.patience()
+            failing.probe.failure_window_seconds()
         } else {
             0
         });
@@ -133,7 +134,7 @@ fn too_late(instance: PodContainer, uptime: i64, effect: &str) -> Option<Finding
         .spec
         .liveness_probe
         .as_ref()
-        .is_some_and(|probe| !has_failed && uptime > probe.patience());
+        .is_some_and(|probe| !has_failed && uptime > probe.failure_window_seconds());
     let max_wait = if is_up { MAX_START_SECONDS } else { MAX_DELAY_SECONDS };
     let (kind, probe) = instance
         .spec

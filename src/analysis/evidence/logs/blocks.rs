@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::MAX_LINE_BYTES;
-use super::simd::places;
+use super::simd::positions;
 
 /// Small enough for a block and its records to stay in one core's cache.
 const BLOCK_BYTES: usize = 32 << 10;
@@ -102,7 +102,7 @@ impl<R: Read> Blocks<R> {
 /// The lines of a text, without their newlines.
 #[inline(always)]
 pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let (mut newlines, mut start) = (places(text, |simd| simd.is(b'\n')), 0);
+    let (mut newlines, mut start) = (positions(text, |simd| simd.is(b'\n')), 0);
     std::iter::from_fn(
         #[inline(always)]
         move || {

@@ -98,8 +98,8 @@ fn recount(
     (pattern.first, pattern.last) = span_of(groups.iter().copied()).unzip();
     pattern.buckets = vec![0; BUCKETS];
     for (at, count) in steps() {
-        let place = since_first(*at) / since_first(last).max(1e-9) * BUCKETS as f64;
-        pattern.buckets[(place as usize).min(BUCKETS - 1)] += count;
+        let index = since_first(*at) / since_first(last).max(1e-9) * BUCKETS as f64;
+        pattern.buckets[(index as usize).min(BUCKETS - 1)] += count;
     }
     let onset = onset.filter(|onset| first < *onset);
     pattern.baseline_count =

@@ -14,7 +14,7 @@ pub struct LogOptions {
     pub redactor: Redactor,
     /// The zone of stamps that name none.
     pub zone: TimeZone,
-    /// How to read `01/02/2024`. Unset, other dates in the input settle it.
+    /// How to read `01/02/2024`. With `None`, other dates in the input settle it.
     pub day_first: Option<bool>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,

@@ -52,11 +52,11 @@ impl<'a> RecordWriter<'a> {
             return;
         }
         json.extend_from_slice(br#","fields":{"#);
-        for (place, field @ Field { name, .. }) in record.fields.iter().enumerate() {
+        for (index, field @ Field { name, .. }) in record.fields.iter().enumerate() {
             let is_same = |later: &Field| {
                 later.name.hash == name.hash && record.get(later.name.span) == record.get(name.span)
             };
-            if !record.fields[place + 1..].iter().any(is_same) {
+            if !record.fields[index + 1..].iter().any(is_same) {
                 self.write_field(json, record, field);
                 json.push(b',');
             }

@@ -100,11 +100,14 @@ fn first_bit(text: &[u8], range: Range<usize>, bits: impl Fn(Lanes) -> u32) -> u
 
 /// The place of every byte that passes the test. Where there are many, this beats searching for each.
 #[inline(always)]
-pub fn places(text: &[u8], test: impl Fn(Lanes) -> Marks) -> Places<'_, impl Fn(Lanes) -> Marks> {
-    Places { text, test, searched: 0, ahead: 0 }
+pub fn positions(
+    text: &[u8],
+    test: impl Fn(Lanes) -> Marks,
+) -> Positions<'_, impl Fn(Lanes) -> Marks> {
+    Positions { text, test, searched: 0, ahead: 0 }
 }
 
-pub struct Places<'a, F> {
+pub struct Positions<'a, F> {
     text: &'a [u8],
     test: F,
     searched: usize,
@@ -112,7 +115,7 @@ pub struct Places<'a, F> {
     ahead: u64,
 }
 
-impl<F: Fn(Lanes) -> Marks> Iterator for Places<'_, F> {
+impl<F: Fn(Lanes) -> Marks> Iterator for Positions<'_, F> {
     type Item = usize;
 
     #[inline(always)]
@@ -127,9 +130,9 @@ impl<F: Fn(Lanes) -> Marks> Iterator for Places<'_, F> {
             };
             self.searched += 64;
         }
-        let place = self.searched - 64 + self.ahead.trailing_zeros() as usize;
+        let position = self.searched - 64 + self.ahead.trailing_zeros() as usize;
         self.ahead &= self.ahead - 1;
-        Some(place)
+        Some(position)
     }
 }
 
@@ -210,7 +213,7 @@ mod tests {
             assert_eq!(run_in(&text, range.clone(), test), run);
             let expected = range.clone().find(passes).unwrap_or(range.end);
             assert_eq!(first_in(&text, range.clone(), test), expected);
-            assert!(places(&text, test).eq((0..text.len()).filter(passes)));
+            assert!(positions(&text, test).eq((0..text.len()).filter(passes)));
             let mut bytes = text[range.clone()].to_vec();
             bytes.resize(LANES, 0);
             assert_eq!(packed(&text, range).to_le_bytes()[..], bytes);

@@ -133,9 +133,9 @@ impl LogTemplate {
         let text = &first.shape.example.text;
         let mut at = first.bytes.start;
         if gaps[1..].iter().all(|gap| gap.leads().eq(first.leads())) {
-            for (place, item) in first.items.iter().enumerate() {
+            for (position, item) in first.items.iter().enumerate() {
                 let mut values = VariableValues::default();
-                gaps.iter().for_each(|gap| gap.count_item(&gap.items[place], &mut values));
+                gaps.iter().for_each(|gap| gap.count_item(&gap.items[position], &mut values));
                 self.add_text(&text[at..item.range().start]);
                 self.add_variable(values);
                 at = item.range().end;

@@ -67,9 +67,9 @@ fn quantiles(buckets: &[(f64, Vec<Point>)]) -> Vec<Point> {
 /// As Prometheus does it: evenly within a bucket, and no further than the last finite bound.
 fn quantile(counts: &[(f64, f64)]) -> Option<f64> {
     let rank = counts.last().map(|(_, total)| total * QUANTILE).filter(|rank| *rank > 0.0)?;
-    let place = counts.iter().position(|(_, count)| *count >= rank)?;
+    let index = counts.iter().position(|(_, count)| *count >= rank)?;
     let ((lower, below), (upper, within)) =
-        (place.checked_sub(1).map_or((0.0, 0.0), |before| counts[before]), counts[place]);
+        (index.checked_sub(1).map_or((0.0, 0.0), |before| counts[before]), counts[index]);
     Some(if upper.is_finite() {
         lower + (upper - lower) * (rank - below) / (within - below)
     } else {

@@ -66,12 +66,12 @@ pub fn combine(parts: &[&Measure], requests: &[&Measure]) -> Vec<Point> {
     );
     for part in parts {
         let traffic = requests.get(&part.labels).copied();
-        for place in resolution.places(&part.points, &times) {
-            let value_in = |measure: &Measure| resolution.value_at(&measure.points, times[place]);
+        for index in resolution.places(&part.points, &times) {
+            let value_in = |measure: &Measure| resolution.value_at(&measure.points, times[index]);
             let weight = traffic.copied().and_then(value_in).unwrap_or(1.0).max(f64::EPSILON);
-            let aligned = part.points.get(place).filter(|point| point.at == times[place]);
+            let aligned = part.points.get(index).filter(|point| point.at == times[index]);
             let value = aligned.map(|point| point.value).or_else(|| value_in(part));
-            samples[place].extend(value.map(|value| (value, weight)));
+            samples[index].extend(value.map(|value| (value, weight)));
         }
     }
     let join = |samples: &[(f64, f64)]| {

@@ -24,9 +24,9 @@ pub fn compare(
     let Window { start, onset, end } = window;
     let recent = between(points, start, end);
     let (before, after) = recent.split_at(recent.partition_point(|point| point.at < onset));
-    let patience = step(recent).map_or(DAY, |step| (step * STALE_STEPS).max(MAX_SCRAPE_DELAY));
+    let max_age = step(recent).map_or(DAY, |step| (step * STALE_STEPS).max(MAX_SCRAPE_DELAY));
     let latest = |points: &[Point], end: Timestamp| {
-        let is_fresh = end.duration_since(points.last()?.at) <= patience;
+        let is_fresh = end.duration_since(points.last()?.at) <= max_age;
         let last_few = values(&points[points.len().saturating_sub(SAMPLES_IN_NOW)..]);
         // A third of a restart would mean nothing.
         let is_count = kind == Some(MetricKind::Restarts);

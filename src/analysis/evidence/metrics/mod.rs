@@ -1,4 +1,9 @@
 //! Metrics: series, what their names mean, and one flat table for a service.
+//!
+//! A store, `csv` or `json` gives `Series`. Each becomes a `Measure`: its name is read for a
+//! `Meaning`, and its points are put in that meaning's unit. For a `TableRequest`, `combine` joins
+//! the labelled parts of each metric, `compare` sets the result against its baseline, and that is a
+//! `MetricRow` of the `MetricTable`. The `Standard` figures are those that every table has.
 
 mod align;
 mod buckets;

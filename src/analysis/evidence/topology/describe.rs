@@ -9,10 +9,10 @@ use super::{Neighbour, ServiceProfile};
 use crate::text::{SafeText, human};
 
 /// `a, b, c and 4 more`, without repeats.
-fn some_of<'a>(names: impl IntoIterator<Item = &'a SafeText>, most: usize) -> String {
+fn some_of<'a>(names: impl IntoIterator<Item = &'a SafeText>, max: usize) -> String {
     let mut seen = std::collections::BTreeSet::new();
     let names = Vec::from_iter(names.into_iter().map(SafeText::as_str).filter(|n| seen.insert(*n)));
-    match names.split_at_checked(most) {
+    match names.split_at_checked(max) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),
     }

@@ -216,8 +216,8 @@ impl<'g> Drawing<'g> {
         }
     }
 
-    fn covers(&self, place: &Signature) -> bool {
-        place.0 == self.service && self.endpoint.is_none_or(|endpoint| endpoint == place.1)
+    fn covers(&self, signature: &Signature) -> bool {
+        signature.0 == self.service && self.endpoint.is_none_or(|endpoint| endpoint == signature.1)
     }
 
     fn tree(&mut self, direction: CallDirection, noun: &str) -> (Vec<Neighbour>, usize) {
@@ -229,12 +229,12 @@ impl<'g> Drawing<'g> {
 
     fn endpoints(&mut self) -> (Vec<EndpointProfile>, CallTraffic) {
         let mut served = Vec::from_iter(self.graph.served.iter().filter(|(at, _)| self.covers(at)));
-        served.sort_by_key(|(place, tally)| (Reverse(tally.calls), *place));
+        served.sort_by_key(|(signature, tally)| (Reverse(tally.calls), *signature));
         let mut total = CallCounts::default();
         served.iter().for_each(|(_, tally)| total.add(**tally));
         let served = self.shortened(served, "quieter endpoint");
-        let endpoint = |(place, tally): (&Signature, &CallCounts)| EndpointProfile {
-            name: self.cleaner.name(&place.1),
+        let endpoint = |(signature, tally): (&Signature, &CallCounts)| EndpointProfile {
+            name: self.cleaner.name(&signature.1),
             traffic: CallTraffic::new(*tally, self.graph.seconds),
         };
         (served.into_iter().map(endpoint).collect(), CallTraffic::new(total, self.graph.seconds))
@@ -272,12 +272,13 @@ impl<'g> Drawing<'g> {
             Vec::from_iter(self.graph.origins.iter().filter(|((at, _), _)| self.covers(at)));
         pages.sort_by_key(|(key, calls)| (Reverse(**calls), *key));
         let pages = self.shortened(pages, "quieter page");
-        let page = |((place, (page, button)), calls): (&(Signature, PageAction), &usize)| WebPage {
-            page: page.map(|page| self.cleaner.name(page)),
-            button: button.map(|button| self.cleaner.name(button)),
-            endpoint: self.cleaner.name(&place.1),
-            calls: *calls,
-        };
+        let page =
+            |((signature, (page, button)), calls): (&(Signature, PageAction), &usize)| WebPage {
+                page: page.map(|page| self.cleaner.name(page)),
+                button: button.map(|button| self.cleaner.name(button)),
+                endpoint: self.cleaner.name(&signature.1),
+                calls: *calls,
+            };
         pages.into_iter().map(page).collect()
     }
 

@@ -85,16 +85,16 @@ pub fn reach<'g>(
     cleaner: &mut Cleaner,
 ) -> Reach {
     let links = links(graph, !subject.1.is_empty(), direction);
-    let next = |place: GraphNode<'g>| links.get(&place).map_or(&[][..], Vec::as_slice);
+    let next = |node: GraphNode<'g>| links.get(&node).map_or(&[][..], Vec::as_slice);
 
     // Each place is opened once, under whichever row reaches it by the shortest way.
     let mut opened_under: HashMap<GraphNode, Option<GraphNode>> =
         HashMap::from_iter([(subject, None)]);
     let mut queue = VecDeque::from([subject]);
-    while let Some(place) = queue.pop_front() {
-        for (neighbour, _) in next(place) {
+    while let Some(node) = queue.pop_front() {
+        for (neighbour, _) in next(node) {
             if let Entry::Vacant(unseen) = opened_under.entry(*neighbour) {
-                unseen.insert(Some(place));
+                unseen.insert(Some(node));
                 queue.push_back(*neighbour);
             }
         }
@@ -104,24 +104,24 @@ pub fn reach<'g>(
     let mut budget = MAX_ROWS - direct.len();
     let mut pending = Vec::from_iter(direct.iter().rev().map(|link| (0, subject, link)));
     let mut rows = Vec::new();
-    while let Some((depth, above, &(place, tally))) = pending.pop() {
-        let own = next(place);
-        let repeated = opened_under.get(&place) != Some(&Some(above)) && !own.is_empty();
+    while let Some((depth, above, &(node, tally))) = pending.pop() {
+        let own = next(node);
+        let repeated = opened_under.get(&node) != Some(&Some(above)) && !own.is_empty();
         let open = !repeated && depth + 1 < LEVELS && own.len() <= HOT.min(budget);
         if open {
             budget -= own.len();
-            pending.extend(own.iter().rev().map(|link| (depth + 1, place, link)));
+            pending.extend(own.iter().rev().map(|link| (depth + 1, node, link)));
         }
         rows.push(Neighbour {
             depth,
-            service: cleaner.name(place.0),
-            endpoint: (!place.1.is_empty()).then(|| cleaner.name(place.1)),
+            service: cleaner.name(node.0),
+            endpoint: (!node.1.is_empty()).then(|| cleaner.name(node.1)),
             traffic: CallTraffic::new(tally, graph.seconds),
             repeated,
             more: if open || repeated { 0 } else { own.len() },
         });
     }
-    let services: foldhash::HashSet<&str> = opened_under.keys().map(|place| place.0).collect();
+    let services: foldhash::HashSet<&str> = opened_under.keys().map(|node| node.0).collect();
     Reach { rows, services: services.len() - 1, left_out: next(subject).len() - direct.len() }
 }
 
@@ -131,19 +131,19 @@ fn links<'g>(
     by_endpoint: bool,
     direction: CallDirection,
 ) -> HashMap<GraphNode<'g>, Vec<(GraphNode<'g>, CallCounts)>> {
-    let place = |end: &'g Signature| (end.0, if by_endpoint { &*end.1 } else { "" });
+    let node = |end: &'g Signature| (end.0, if by_endpoint { &*end.1 } else { "" });
     let mut tallies: HashMap<(GraphNode, GraphNode), CallCounts> = HashMap::default();
     for ((caller, callee), tally) in &graph.calls {
         let (from, to) =
             if direction == CallDirection::Callees { (caller, callee) } else { (callee, caller) };
-        tallies.entry((place(from), place(to))).or_default().add(*tally);
+        tallies.entry((node(from), node(to))).or_default().add(*tally);
     }
     let mut links: HashMap<GraphNode, Vec<(GraphNode, CallCounts)>> = HashMap::default();
     for ((from, to), tally) in tallies {
         links.entry(from).or_default().push((to, tally));
     }
     for neighbours in links.values_mut() {
-        neighbours.sort_by_key(|(place, tally)| (Reverse(tally.calls), *place));
+        neighbours.sort_by_key(|(node, tally)| (Reverse(tally.calls), *node));
     }
     links
 }

@@ -43,7 +43,7 @@ impl ErrorGroup {
 pub fn groups<'t>(
     current: &[TracedRequest<'t>],
     baseline: &[TracedRequest<'t>],
-    most: usize,
+    max: usize,
     cleaner: &mut Cleaner,
 ) -> (Vec<(ErrorGroup, TracedRequest<'t>)>, usize) {
     let (now, before) = (by_cause(current), by_cause(baseline));
@@ -58,7 +58,7 @@ pub fn groups<'t>(
         (background, Reverse((failed, requests.len())))
     });
     let groups =
-        ranked.iter().take(most).filter_map(|&(code, requests, earlier, background, failed)| {
+        ranked.iter().take(max).filter_map(|&(code, requests, earlier, background, failed)| {
             let example =
                 typical(requests.iter().copied().filter(|one| one.failed() || failed == 0))?;
             let seen_as: BTreeSet<_> =

@@ -66,7 +66,7 @@ pub fn measure<'t>(
     current: &[TracedRequest<'t>],
     baseline: &[TracedRequest<'t>],
     slower_than_ms: Option<f64>,
-    most: usize,
+    max: usize,
     cleaner: &mut Cleaner,
 ) -> (Latency, Vec<TracedRequest<'t>>) {
     let mut durations_ns: Vec<i64> = current.iter().map(TracedRequest::duration_ns).collect();
@@ -92,7 +92,7 @@ pub fn measure<'t>(
     let slow = delays.values().map(Vec::len).sum();
     let mut delays = Vec::from_iter(delays);
     delays.sort_by_key(|(_, delays)| Reverse(delays.len()));
-    let waits = delays.iter().take(most);
+    let waits = delays.iter().take(max);
     let (waits, examples) =
         waits.filter_map(|(service, delays)| wait(service, delays, slow, cleaner)).unzip();
     let rule = if by_baseline {

@@ -1,4 +1,10 @@
 //! Traces: spans read from any of the usual formats, built into trees and reduced to conclusions.
+//!
+//! `read` gives a flat list of `Span`s. Those of one id become a `Trace`, a tree of `SpanNode`s on
+//! one clock, and that is judged as a `TracedRequest`. A `TraceSummary` takes the requests that a
+//! `Focus` selects, groups them by error and by what they wait on, and keeps a `TraceView` of a
+//! typical one for each group. Spans hold raw text. Only views and summaries have passed the
+//! `Cleaner`, so only they are stored or shown.
 
 mod attribute;
 mod clean;

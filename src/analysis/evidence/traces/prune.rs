@@ -18,7 +18,7 @@ pub struct KeptSpans {
 }
 
 /// Keeps the culprit, the way to it, other errors and then the longest spans, with their ancestors.
-pub fn prune(rows: &[PrunableRow], most: usize) -> Vec<KeptSpans> {
+pub fn prune(rows: &[PrunableRow], max: usize) -> Vec<KeptSpans> {
     let parents = parents(rows);
     let mut weights: Vec<_> =
         rows.iter().map(|row| (row.culprit, row.error, (row.duration_ms * 1e3) as u64)).collect();
@@ -30,7 +30,7 @@ pub fn prune(rows: &[PrunableRow], most: usize) -> Vec<KeptSpans> {
     let mut by_weight: Vec<usize> = (0..rows.len()).collect();
     by_weight.sort_by_key(|index| std::cmp::Reverse((rows[*index].culprit, weights[*index])));
     let mut wanted = vec![false; rows.len()];
-    by_weight.iter().take(most).for_each(|index| wanted[*index] = true);
+    by_weight.iter().take(max).for_each(|index| wanted[*index] = true);
 
     let mut kept: Vec<KeptSpans> = Vec::new();
     let mut stand_ins: Vec<Option<usize>> = Vec::with_capacity(rows.len());

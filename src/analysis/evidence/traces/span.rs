@@ -91,7 +91,7 @@ impl Span {
         }
         let segments = title.split('/').enumerate();
         let general =
-            segments.map(|(place, text)| if place > 0 && is_id(text) { "{id}" } else { text });
+            segments.map(|(index, text)| if index > 0 && is_id(text) { "{id}" } else { text });
         Vec::from_iter(general).join("/").into()
     }
 

@@ -27,7 +27,7 @@ pub struct Focus {
     /// Keep the traces that took this long, and count them all as slow.
     pub slower_than_ms: Option<f64>,
     /// For each typical trace.
-    pub most_rows: usize,
+    pub max_rows: usize,
 }
 
 impl Default for Focus {
@@ -38,7 +38,7 @@ impl Default for Focus {
             trace_id: None,
             error_code: None,
             slower_than_ms: None,
-            most_rows: 200,
+            max_rows: 200,
         }
     }
 }
@@ -136,7 +136,7 @@ impl TraceSummary {
         let (latency, slow) =
             latency::measure(&current, &baseline, focus.slower_than_ms, MAX_WAITS, cleaner);
         let view = |(request, reason): (TracedRequest, String)| {
-            TraceView::new(request.trace, request.blame, reason, focus.most_rows, settings, cleaner)
+            TraceView::new(request.trace, request.blame, reason, focus.max_rows, settings, cleaner)
         };
         let typical = examples(&current, &errors, &latency, slow).into_iter().map(view).collect();
         Self {

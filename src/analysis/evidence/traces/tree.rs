@@ -58,12 +58,12 @@ impl<'a> Trace<'a> {
     /// Every trace among the spans, earliest first.
     pub fn all(spans: &'a [Span]) -> Vec<Self> {
         // Kept in the input's order, which is their order in memory too.
-        let mut places: HashMap<u128, usize> = HashMap::default();
+        let mut indices: HashMap<u128, usize> = HashMap::default();
         let mut runs = Vec::new();
         for run in spans.chunk_by(|left, right| left.trace_id == right.trace_id) {
-            runs.push((*places.entry(run[0].trace_id.value()).or_insert(runs.len()), run));
+            runs.push((*indices.entry(run[0].trace_id.value()).or_insert(runs.len()), run));
         }
-        runs.par_sort_by_key(|(place, _)| *place);
+        runs.par_sort_by_key(|(index, _)| *index);
         let trace = |runs: &[(usize, &'a [Span])]| {
             let mut records = Vec::with_capacity(runs[0].1.len());
             runs.iter().for_each(|(_, run)| records.extend(*run));

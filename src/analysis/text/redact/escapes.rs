@@ -45,12 +45,12 @@ impl Unescaped {
 
     /// Where a part of `bytes` was in the original.
     pub fn original(&self, span: ByteRange) -> ByteRange {
-        let place =
+        let position =
             |at: usize| match self.ends.partition_point(|(end, _)| *end <= at).checked_sub(1) {
                 Some(last) => self.ends[last].1 + (at - self.ends[last].0),
                 None => at,
             };
-        place(span.start)..place(span.end)
+        position(span.start)..position(span.end)
     }
 }
 

@@ -11,7 +11,7 @@ const NAMES: &str = "pass pwd psw _pw .pw -pw dpw tpw bpw pw= pw: pw\" secret to
     sess sid= sid: sid\" sig= signature salt jwt bearer _pat psk dsn honeycomb dockerc";
 
 /// How many places of a text are looked at together.
-const PLACES: usize = 32;
+const LANES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Hint {
@@ -90,11 +90,11 @@ static TABLE: LazyLock<HintTable> = LazyLock::new(|| {
 /// Calls `visit` for each hint, in order. Hints can overlap.
 pub fn for_each(text: &[u8], mut visit: impl FnMut(Hint, ByteRange)) {
     let table = &*TABLE;
-    for from in (0..text.len().saturating_sub(2)).step_by(PLACES) {
-        let mut places = table.places_from(text, from);
-        while places != 0 {
-            let at = from + places.trailing_zeros() as usize;
-            places &= places - 1;
+    for from in (0..text.len().saturating_sub(2)).step_by(LANES) {
+        let mut positions = table.positions_from(text, from);
+        while positions != 0 {
+            let at = from + positions.trailing_zeros() as usize;
+            positions &= positions - 1;
             let rest = &text[at..];
             let Some(start) = rest.first_chunk::<3>() else { break };
             let fourth = rest.get(3).map_or(0, |fourth| fourth & 31);
@@ -113,29 +113,29 @@ pub fn for_each(text: &[u8], mut visit: impl FnMut(Hint, ByteRange)) {
 impl HintTable {
     /// A bit for each of the next places at which a literal may start.
     #[inline(always)]
-    fn places_from(&self, text: &[u8], from: usize) -> u32 {
-        let mut padded = [0; PLACES + 2];
+    fn positions_from(&self, text: &[u8], from: usize) -> u32 {
+        let mut padded = [0; LANES + 2];
         // Near the end, the last whole chunk is taken, and what was seen already is dropped.
         let start = from.min(text.len().saturating_sub(padded.len()));
         let chunk = text[start..].first_chunk().unwrap_or_else(|| {
             padded[..text.len()].copy_from_slice(text);
             &padded
         });
-        self.places_in(chunk) >> (from - start)
+        self.positions_in(chunk) >> (from - start)
     }
 
     /// With no branch for each byte, the processor looks up several at once.
     #[inline(always)]
-    fn places_in(&self, bytes: &[u8; PLACES + 2]) -> u32 {
-        let pairs: [u16; PLACES] = std::array::from_fn(|at| {
+    fn positions_in(&self, bytes: &[u8; LANES + 2]) -> u32 {
+        let pairs: [u16; LANES] = std::array::from_fn(|at| {
             u16::from(bytes[at] & 31) << 5 | u16::from(bytes[at + 1] & 31)
         });
-        let mut places = 0;
-        for at in (0..PLACES).rev() {
+        let mut positions = 0;
+        for at in (0..LANES).rev() {
             let thirds = self.third_bytes[usize::from(pairs[at]) % self.third_bytes.len()];
-            places = places * 2 + (thirds >> (bytes[at + 2] & 31) & 1);
+            positions = positions * 2 + (thirds >> (bytes[at + 2] & 31) & 1);
         }
-        places
+        positions
     }
 }
 

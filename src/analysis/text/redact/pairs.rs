@@ -96,9 +96,9 @@ fn value_after(scan: &Scan<'_>, start: usize) -> Option<usize> {
 }
 
 fn value_before(scan: &Scan<'_>, start: usize) -> Option<usize> {
-    let places = (start.saturating_sub(MAX_DISTANCE)..start).rev();
+    let positions = (start.saturating_sub(MAX_DISTANCE)..start).rev();
     let is_within = |at: &usize| !is_boundary(scan, *at) && scan.byte(*at) != b'<';
-    places.take_while(is_within).find_map(|at| value_member(scan, at))
+    positions.take_while(is_within).find_map(|at| value_member(scan, at))
 }
 
 /// Whether one pair ends here, or another starts.

@@ -133,7 +133,7 @@ impl SeriesStore for ClickHouseTable {
             // A step with no span had no requests. The first with some may have begun late.
             let counted = steps.first().map_or(0, |first| first.0 + 1)..complete.max(0) as u32;
             let requests = |number| {
-                steps.binary_search_by_key(&number, |one| one.0).map_or(0.0, |place| steps[place].1)
+                steps.binary_search_by_key(&number, |one| one.0).map_or(0.0, |index| steps[index].1)
             };
             let figures = [
                 (

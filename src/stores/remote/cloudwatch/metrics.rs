@@ -38,7 +38,7 @@ const PERIOD_SECONDS: i64 = 60;
 type CloudWatchFigures = &'static [(&'static str, &'static str, &'static str)];
 
 /// A namespace, its dimensions with the one that names the service first, and its figures.
-const USUAL: [(&str, &[&str], CloudWatchFigures); 7] = [
+const DEFAULT_METRICS: [(&str, &[&str], CloudWatchFigures); 7] = [
     (
         "AWS/Lambda",
         &["FunctionName"],
@@ -182,7 +182,7 @@ impl Query {
 
 impl CloudWatchMetricsSettings {
     pub fn open(&self, context: &StoreContext) -> Source<dyn MetricStore> {
-        let usual = USUAL.iter().flat_map(|(namespace, dimensions, figures)| {
+        let usual = DEFAULT_METRICS.iter().flat_map(|(namespace, dimensions, figures)| {
             figures.iter().map(move |(metric, statistic, name)| {
                 let [namespace, metric, statistic] =
                     [namespace, metric, statistic].map(|text| text.to_string());

@@ -114,7 +114,7 @@ impl DatadogClient {
     async fn events(
         &self,
         product: &str,
-        most: usize,
+        max: usize,
         body: impl Fn(Value) -> Value,
     ) -> anyhow::Result<DatadogEvents> {
         #[derive(Deserialize)]
@@ -125,7 +125,7 @@ impl DatadogClient {
         }
         let (mut all, mut page) = (DatadogEvents::default(), serde_json::json!({}));
         loop {
-            page["limit"] = PAGE_EVENTS.min(most - all.found.len()).into();
+            page["limit"] = PAGE_EVENTS.min(max - all.found.len()).into();
             let reply = self
                 .endpoint
                 .post(&["api", "v2", product, "events", "search"], &body(page.clone()))
@@ -143,7 +143,7 @@ impl DatadogClient {
             page["cursor"] = meta.pointer_mut("/page/after").map(Value::take).unwrap_or_default();
             all.has_more = page["cursor"].is_string() && !data.is_empty();
             all.found.extend(data);
-            if !all.has_more || all.found.len() >= most {
+            if !all.has_more || all.found.len() >= max {
                 return Ok(all);
             }
         }

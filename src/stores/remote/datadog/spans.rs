@@ -39,11 +39,11 @@ impl DatadogSpans {
         query: &str,
         from: Timestamp,
         to: Timestamp,
-        most: usize,
+        max: usize,
     ) -> anyhow::Result<DatadogEvents> {
         let filter = json!({"query": query, "from": from.as_millisecond().to_string(), "to": to.as_millisecond().to_string()});
         let body = |page| json!({"data": {"type": "search_request", "attributes": {"filter": filter, "sort": "-timestamp", "page": page}}});
-        self.client.events("spans", most, body).await
+        self.client.events("spans", max, body).await
     }
 
     /// The ids hold only letters and digits.

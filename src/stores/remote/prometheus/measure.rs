@@ -276,8 +276,8 @@ fn choose(choices: SeriesByFigure) -> Vec<Series> {
     };
     let requests = choices.get(Standard::Requests.metric()).into_iter().flatten();
     let rates = Vec::from_iter(requests.map(|(rank, series)| (*rank, rate(series))));
-    let most = rates.iter().map(|(_, rate)| *rate).fold(0.0, f64::max);
-    let best = rates.iter().find(|(_, rate)| *rate >= most * ENOUGH_TRAFFIC).map_or(0, |one| one.0);
+    let max = rates.iter().map(|(_, rate)| *rate).fold(0.0, f64::max);
+    let best = rates.iter().find(|(_, rate)| *rate >= max * ENOUGH_TRAFFIC).map_or(0, |one| one.0);
     let chosen = choices.into_values().filter_map(|by_rank| {
         let with_data = by_rank.into_iter().filter(|(_, series)| !values(series).is_empty());
         with_data.min_by_key(|(rank, _)| (*rank < best, *rank))

@@ -199,9 +199,9 @@ fn within_limit(services: BTreeSet<&ServiceId>, near: &[ServiceId]) -> (BTreeSet
         BTreeMap::from_iter(near.iter().map(|service| &service.name).zip(0..near.len()).rev());
     let mut ordered = Vec::from_iter(services);
     ordered.sort_by_key(|service| distances.get(&service.name).copied().unwrap_or(usize::MAX));
-    let [all, most] = [ordered.len(), MAX_SERVICES].map(|count| human::count(count as u64));
+    let [all, max] = [ordered.len(), MAX_SERVICES].map(|count| human::count(count as u64));
     let text = format!(
-        "{all} services are in scope, and {most} were measured: those that alert, those that they \
+        "{all} services are in scope, and {max} were measured: those that alert, those that they \
          call, then the rest by name; give the alert a namespace to narrow it"
     );
     (ordered.into_iter().take(MAX_SERVICES).cloned().collect(), Gap::new(GapKind::Narrowed, text))

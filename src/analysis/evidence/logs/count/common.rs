@@ -4,14 +4,14 @@ use super::tally::MAX_VALUE_BYTES;
 use crate::evidence::logs::record::{Field, ParsedRecord};
 
 const MAX_NAMES: usize = 256;
-const PLACES: usize = 4 * MAX_NAMES;
+const SLOTS: usize = 4 * MAX_NAMES;
 /// A stray plain line among JSON lines does not stop their pod from being common.
 const PRESENT_PERCENT: u64 = 90;
 
 #[derive(Clone)]
 pub struct CommonFields {
     /// Each name is at the place that its hash gives, or at the next that was free.
-    candidates: Box<[CommonField; PLACES]>,
+    candidates: Box<[CommonField; SLOTS]>,
     names: usize,
 }
 
@@ -61,11 +61,11 @@ impl CommonFields {
 
     #[inline(always)]
     fn place_of(&mut self, name_hash: u32) -> &mut CommonField {
-        let mut place = name_hash as usize % PLACES;
-        while self.candidates[place].name_hash != name_hash && self.candidates[place].records > 0 {
-            place = (place + 1) % PLACES;
+        let mut index = name_hash as usize % SLOTS;
+        while self.candidates[index].name_hash != name_hash && self.candidates[index].records > 0 {
+            index = (index + 1) % SLOTS;
         }
-        &mut self.candidates[place]
+        &mut self.candidates[index]
     }
 
     #[cold]

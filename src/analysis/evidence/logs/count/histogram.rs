@@ -48,7 +48,7 @@ impl Histogram {
         }
         // Times mostly come in order. A new bucket is then empty, and the ring need not be read.
         if bucket > last_bucket {
-            self.counts[place(last_bucket)] = std::mem::take(&mut self.in_last_bucket);
+            self.counts[slot_of(last_bucket)] = std::mem::take(&mut self.in_last_bucket);
         }
         (self.last, self.in_last_bucket) = (time, self.in_last_bucket.saturating_add(1));
     }
@@ -63,24 +63,24 @@ impl Histogram {
 
     #[inline(never)]
     fn add_many(&mut self, time: Nanos, records: u32) {
-        self.counts[place(self.last >> self.shift)] = self.in_last_bucket;
+        self.counts[slot_of(self.last >> self.shift)] = self.in_last_bucket;
         let (first, last) = (self.first.min(time), self.last.max(time));
         let fits = |shift: &u32| (last >> shift) - (first >> shift) < BUCKETS;
         if !fits(&self.shift) {
             self.widen((self.shift..Nanos::BITS).find(fits).unwrap_or(self.shift));
         }
         (self.first, self.last) = (first, last);
-        let count = &mut self.counts[place(time >> self.shift)];
+        let count = &mut self.counts[slot_of(time >> self.shift)];
         *count = count.saturating_add(records);
-        self.in_last_bucket = self.counts[place(last >> self.shift)];
+        self.in_last_bucket = self.counts[slot_of(last >> self.shift)];
     }
 
     #[cold]
     fn widen(&mut self, shift: u32) {
         let mut wider = [0_u32; BUCKETS as usize];
         for bucket in self.first >> self.shift..=self.last >> self.shift {
-            let count = &mut wider[place(bucket >> (shift - self.shift))];
-            *count = count.saturating_add(self.counts[place(bucket)]);
+            let count = &mut wider[slot_of(bucket >> (shift - self.shift))];
+            *count = count.saturating_add(self.counts[slot_of(bucket)]);
         }
         (self.counts, self.shift) = (wider, shift);
     }
@@ -109,13 +109,13 @@ impl Histogram {
             let (start, end) =
                 (bucket << self.shift, bucket << self.shift | ((1 << self.shift) - 1));
             let count =
-                if bucket == last { self.in_last_bucket } else { self.counts[place(bucket)] };
+                if bucket == last { self.in_last_bucket } else { self.counts[slot_of(bucket)] };
             (start.max(self.first)..=end.min(self.last), count)
         })
     }
 }
 
-fn place(bucket: i64) -> usize {
+fn slot_of(bucket: i64) -> usize {
     bucket.rem_euclid(BUCKETS) as usize
 }
 

@@ -10,7 +10,7 @@ use super::variables::AWAKE;
 use super::{Counts, Shape};
 use crate::evidence::logs::record::{HashedText, ParsedRecord};
 
-const ROOM: isize = 6 << 20;
+const BUDGET: isize = 6 << 20;
 
 pub struct HotShapeCounts {
     shapes: Vec<Shape>,
@@ -25,7 +25,7 @@ pub struct HotShapeCounts {
 }
 
 impl HotShapeCounts {
-    /// For a short input they are not worth having, and take nothing on.
+    /// For a short input the cache costs more than it saves, so it gets no budget and stays empty.
     pub fn new(is_long_input: bool) -> Self {
         Self {
             shapes: Vec::new(),
@@ -33,7 +33,7 @@ impl HotShapeCounts {
             by_hash: HashMap::new(),
             match_cache: ShapeMatchCache::default(),
             common: CommonFields::default(),
-            budget: if is_long_input { ROOM } else { 0 },
+            budget: if is_long_input { BUDGET } else { 0 },
             plain_values: Vec::new(),
         }
     }
@@ -103,12 +103,12 @@ impl Counts {
             self.common.absorb(common);
         }
         // Each shape may spend all the room. Together they spend no more than the hot shapes did.
-        let before = self.room_for_values;
+        let before = self.budget_for_values;
         let spent = self.shapes.par_iter_mut().zip(apart).map(|(shape, apart)| {
             let mut budget = before;
             apart.into_iter().for_each(|other| shape.absorb(other, &mut budget));
             before - budget
         });
-        self.room_for_values -= spent.sum::<isize>();
+        self.budget_for_values -= spent.sum::<isize>();
     }
 }

@@ -13,13 +13,13 @@ use crate::evidence::logs::shape::seal;
 const FREE_SHAPES: usize = 1024;
 /// So many shapes of one pattern show that more will follow.
 const FLOOD: usize = 8;
-const MAX_MASKS_IN_PER_FAMILY: usize = 32;
+const MAX_MASKS_PER_FAMILY: usize = 32;
 
 #[derive(Clone, Default)]
 pub struct Masks {
     /// By frame, the shapes that no mask covers.
     waiting: HashMap<u64, UnmaskedShapes>,
-    /// By frame and first word, sets of places where words have proved to be values.
+    /// By frame and first word, sets of positions where words have proved to be values.
     masks: HashMap<(u64, u32), Vec<Vec<usize>>>,
     /// The keys of the groups that those masks lead to.
     general: HashSet<u64>,
@@ -47,14 +47,14 @@ impl Masks {
         let is_failure =
             |item: &Item| item.slot.is_none() && lexicon::is_failure(&record.text, item.range());
         let fitting = masks.find(|mask| {
-            let mut masked = mask.iter().filter_map(|place| Some((*place, items.get(*place)?)));
-            let without = |key: u64, (place, item): (usize, &Item)| {
-                key.wrapping_sub(word_key(place, item.word))
+            let mut masked = mask.iter().filter_map(|index| Some((*index, items.get(*index)?)));
+            let without = |key: u64, (index, item): (usize, &Item)| {
+                key.wrapping_sub(word_key(index, item.word))
             };
             self.general.contains(&masked.clone().fold(key, without))
                 && !masked.any(|(_, item)| is_failure(item))
         });
-        let masked = fitting?.iter().filter_map(|place| items.get(*place));
+        let masked = fitting?.iter().filter_map(|index| items.get(*index));
         let values = masked.map(|item| HashedText::of(&record.text, item.range())).collect();
         let plain = std::mem::replace(&mut record.values, values);
         seal(record);
@@ -75,11 +75,11 @@ impl Masks {
                 waiting.shapes.extend(group.shapes);
                 continue;
             }
-            let places = group.items.iter().enumerate().filter(|(_, item)| item.word == VARIES);
-            let mask: Vec<usize> = places.map(|(place, _)| place).collect();
+            let indices = group.items.iter().enumerate().filter(|(_, item)| item.word == VARIES);
+            let mask: Vec<usize> = indices.map(|(position, _)| position).collect();
             let first_word = group.items.first().map_or(VARIES, |item| item.word);
             let masks = self.masks.entry((frame, first_word)).or_default();
-            if masks.len() < MAX_MASKS_IN_PER_FAMILY
+            if masks.len() < MAX_MASKS_PER_FAMILY
                 && !masks.contains(&mask)
                 && mask.len() <= usize::from(u8::MAX)
             {

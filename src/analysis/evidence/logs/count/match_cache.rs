@@ -1,4 +1,4 @@
-//! Remembers the wording of records that a mask fitted. Comparing bytes with a stencil is several
+//! Remembers the wording of records that a mask fitted. Comparing bytes with a matcher is several
 //! times as fast as outlining a record and trying the masks again.
 
 use std::ops::Range;
@@ -18,22 +18,22 @@ const MAX_STEPS: usize = 100_000;
 #[derive(Clone, Default)]
 pub struct ShapeMatchCache {
     /// By level, number of plain values and, unless a value is in it, first word. A family's
-    /// stencils lie end to end, so that trying them reads few cache lines.
-    families: HashMap<u64, Vec<StencilStep>>,
+    /// matchers lie end to end, so that trying them reads few cache lines.
+    families: HashMap<u64, Vec<MatchStep>>,
     steps: usize,
     values: Vec<HashedText>,
 }
 
 /// A stretch of constant text, and what follows it.
 #[derive(Clone, Copy)]
-struct StencilStep {
+struct MatchStep {
     length: u32,
     hash: u32,
-    then: StencilSlot,
+    then: MatchSlot,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum StencilSlot {
+enum MatchSlot {
     /// One of the values that the record was parsed with.
     Plain,
     Word,
@@ -42,14 +42,14 @@ enum StencilSlot {
 }
 
 impl ShapeMatchCache {
-    /// Gives the record the values of a stencil that fits it, and returns the index of its shape.
+    /// Gives the record the values of a matcher that fits it, and returns the index of its shape.
     #[inline(never)]
     pub fn apply(&mut self, record: &mut ParsedRecord) -> Option<usize> {
         let (_, families) = families(record, record.values.len());
         for key in families {
             let Some(family) = self.families.get(&key) else { continue };
-            for stencil in family.split_inclusive(|step| matches!(step.then, StencilSlot::End(_))) {
-                if let Some(shape) = read(stencil, record, &mut self.values) {
+            for matcher in family.split_inclusive(|step| matches!(step.then, MatchSlot::End(_))) {
+                if let Some(shape) = read(matcher, record, &mut self.values) {
                     record.values.clone_from(&self.values);
                     return Some(shape);
                 }
@@ -63,7 +63,7 @@ impl ShapeMatchCache {
         let Range { start: mut at, end } = record.parts.headline.range();
         let slots = record.values.iter().map(|value| {
             let is_plain = plain.iter().any(|plain| plain.span == value.span);
-            (value.span.range(), if is_plain { StencilSlot::Plain } else { StencilSlot::Word })
+            (value.span.range(), if is_plain { MatchSlot::Plain } else { MatchSlot::Word })
         });
         let (first_word_end, [named, unnamed]) = families(record, plain.len());
         let starts_with_value =
@@ -73,12 +73,11 @@ impl ShapeMatchCache {
         if family.len() >= MAX_STEPS_IN_PER_FAMILY || self.steps >= MAX_STEPS {
             return;
         }
-        let steps =
-            slots.chain([(end..end, StencilSlot::End(shape as u32))]).map(|(slot, then)| {
-                let constant = std::mem::replace(&mut at, slot.end)..slot.start;
-                let length = constant.len() as u32;
-                StencilStep { length, hash: HashedText::of(&record.text, constant).hash, then }
-            });
+        let steps = slots.chain([(end..end, MatchSlot::End(shape as u32))]).map(|(slot, then)| {
+            let constant = std::mem::replace(&mut at, slot.end)..slot.start;
+            let length = constant.len() as u32;
+            MatchStep { length, hash: HashedText::of(&record.text, constant).hash, then }
+        });
         family.extend(steps);
         self.steps += record.values.len() + 1;
     }
@@ -87,25 +86,25 @@ impl ShapeMatchCache {
 /// If the record's headline is this wording, lists its values and gives the index of its shape.
 #[inline(always)]
 fn read(
-    stencil: &[StencilStep],
+    matcher: &[MatchStep],
     record: &ParsedRecord,
     values: &mut Vec<HashedText>,
 ) -> Option<usize> {
     let (text, Range { start: mut at, end }) = (&record.text[..], record.parts.headline.range());
     let mut plain = &record.values[..];
     values.clear();
-    for step in stencil {
+    for step in matcher {
         let limit = plain.first().map_or(end, |value| value.span.range().start);
         let next = at + step.length as usize;
         if next > limit || HashedText::of(text, at..next).hash != step.hash {
             return None;
         }
         let value = match step.then {
-            StencilSlot::End(shape) => {
+            MatchSlot::End(shape) => {
                 return (next == end && plain.is_empty()).then_some(shape as usize);
             }
-            StencilSlot::Plain => *plain.split_off_first().filter(|_| next == limit)?,
-            StencilSlot::Word => word_at(text, next..limit)
+            MatchSlot::Plain => *plain.split_off_first().filter(|_| next == limit)?,
+            MatchSlot::Word => word_at(text, next..limit)
                 .filter(|word| !lexicon::is_failure(text, word.span.range()))?,
         };
         values.push(value);

@@ -1,4 +1,9 @@
 //! Counts records by shape, within a fixed amount of memory.
+//!
+//! `Counts` has a `Shape` for each kind of record, with a `Histogram` of its times and its
+//! `Variables`, a `Tally` for each value and field. When many shapes differ in one word, `Masks`
+//! learns that the word is a value. Two caches only save time: `ShapeMatchCache` finds a masked shape
+//! by comparing bytes, and `HotShapeCounts` lets a thread count the commonest shapes without sharing.
 
 mod common;
 mod histogram;
@@ -25,8 +30,8 @@ use super::record::{HashedText, ParsedRecord};
 
 /// Bytes for shapes below `warn`, and of `warn`, `error` and `fatal`. Each has its own, so that a
 /// flood of one level cannot crowd out a more severe line.
-const ROOM_BY_SEVERITY: [isize; 4] = [24 << 20, 6 << 20, 10 << 20, 3 << 20];
-const ROOM_FOR_VALUES: isize = 12 << 20;
+const BUDGET_BY_SEVERITY: [isize; 4] = [24 << 20, 6 << 20, 10 << 20, 3 << 20];
+const BUDGET_FOR_VALUES: isize = 12 << 20;
 
 #[derive(Clone)]
 pub struct Counts {
@@ -38,7 +43,7 @@ pub struct Counts {
     masks: Masks,
     match_cache: ShapeMatchCache,
     budget: [isize; 4],
-    room_for_values: isize,
+    budget_for_values: isize,
 }
 
 impl Default for Counts {
@@ -50,8 +55,8 @@ impl Default for Counts {
             by_hash: HashMap::new(),
             masks: Masks::default(),
             match_cache: ShapeMatchCache::default(),
-            budget: ROOM_BY_SEVERITY,
-            room_for_values: ROOM_FOR_VALUES,
+            budget: BUDGET_BY_SEVERITY,
+            budget_for_values: BUDGET_FOR_VALUES,
         }
     }
 }
@@ -64,7 +69,7 @@ impl Counts {
     }
 
     pub fn add_to(&mut self, shape: usize, record: &ParsedRecord) {
-        self.shapes[shape].add(record, &mut self.room_for_values);
+        self.shapes[shape].add(record, &mut self.budget_for_values);
         self.common.add(record);
     }
 

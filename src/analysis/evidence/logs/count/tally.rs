@@ -114,10 +114,10 @@ impl Tally {
         }
         self.overflowed = before.overflowed || other.overflowed || slots.len() > SLOTS;
         slots.sort_by_key(|slot| Reverse(slot.count));
-        for (place, slot) in slots.into_iter().take(SLOTS).enumerate() {
-            (self.hashes[place], self.counts[place]) = (slot.hash, slot.count);
-            self.credits[place] = slot.credit;
-            slot.text.into_iter().for_each(|text| self.keep_text(place, text, budget));
+        for (index, slot) in slots.into_iter().take(SLOTS).enumerate() {
+            (self.hashes[index], self.counts[index]) = (slot.hash, slot.count);
+            self.credits[index] = slot.credit;
+            slot.text.into_iter().for_each(|text| self.keep_text(index, text, budget));
         }
     }
 

@@ -8,8 +8,8 @@ const MAX_VALUES: usize = u64::BITS as usize;
 const MAX_FIELDS: usize = 24;
 /// What keeping a name takes besides its text.
 const NAME_BYTES: isize = 64;
-/// A tally in which nothing repeats, as of ids, is dear and says nothing. It rests for most of each
-/// cycle of records, and stays awake once a value does repeat.
+/// High-cardinality fields, such as ids, are costly to count and say nothing. So they are sampled: only the
+/// first `AWAKE` records of each `CYCLE` are counted, until a value repeats.
 const CYCLE: u64 = 512;
 pub const AWAKE: u64 = 48;
 
@@ -73,14 +73,14 @@ impl Variables {
     #[inline(always)]
     pub fn add(&mut self, record: &ParsedRecord, count: u64, budget: &mut isize) {
         if self.signature(record) == self.signature || self.unsettle(record, count) {
-            for place in places(self.field_states.awake & first_bits(record.fields.len())) {
-                self.fields[place].add(record.fields[place].value, record, budget);
+            for index in set_bits(self.field_states.awake & first_bits(record.fields.len())) {
+                self.fields[index].add(record.fields[index].value, record, budget);
             }
         } else {
             self.add_by_name(record, budget);
         }
-        for place in places(self.value_states.awake & first_bits(record.values.len())) {
-            self.values[place].add(record.values[place], record, budget);
+        for index in set_bits(self.value_states.awake & first_bits(record.values.len())) {
+            self.values[index].add(record.values[index], record, budget);
         }
         if matches!(count % CYCLE, 0 | AWAKE) {
             let may_rest = count % CYCLE == AWAKE;
@@ -92,12 +92,12 @@ impl Variables {
     /// Adds what was counted apart, where each stands for so many records.
     pub fn absorb(&mut self, own: u64, other: &Self, theirs: u64, budget: &mut isize) {
         let nothing = Tally::default();
-        for (place, tally) in self.values.iter_mut().enumerate() {
-            tally.absorb(own, other.values.get(place).unwrap_or(&nothing), theirs, budget);
-            self.value_states.follow(place, tally);
+        for (index, tally) in self.values.iter_mut().enumerate() {
+            tally.absorb(own, other.values.get(index).unwrap_or(&nothing), theirs, budget);
+            self.value_states.follow(index, tally);
         }
         let mut unmatched = Vec::from_iter(other.names.iter().zip(&other.fields));
-        for (place, ((hash, _), tally)) in self.names.iter().zip(&mut self.fields).enumerate() {
+        for (index, ((hash, _), tally)) in self.names.iter().zip(&mut self.fields).enumerate() {
             let same = unmatched.iter().position(|((other, _), _)| other == hash);
             tally.absorb(
                 own,
@@ -105,7 +105,7 @@ impl Variables {
                 theirs,
                 budget,
             );
-            self.field_states.follow(place, tally);
+            self.field_states.follow(index, tally);
         }
         for (name, other) in unmatched.into_iter().take(MAX_FIELDS - self.names.len()) {
             let mut tally = Tally::default();
@@ -143,9 +143,9 @@ impl Variables {
     fn unsettle(&mut self, record: &ParsedRecord, count: u64) -> bool {
         let has_same_names = self.signature(record).names == self.signature.names;
         let fields = if has_same_names { &record.fields[..] } else { &[] };
-        let value = |place: usize| record.values.get(place).copied();
+        let value = |index: usize| record.values.get(index).copied();
         self.value_states.unsettle(&mut self.values, count - 1, value);
-        let value = |place: usize| fields.get(place).map(|field| field.value);
+        let value = |index: usize| fields.get(index).map(|field| field.value);
         self.field_states.unsettle(&mut self.fields, count - 1, value);
         self.signature.steady = self.signature(record).steady;
         has_same_names
@@ -155,17 +155,17 @@ impl Variables {
     fn add_by_name(&mut self, record: &ParsedRecord, budget: &mut isize) {
         for (likeliest, field) in record.fields.iter().enumerate() {
             let has_name = |(hash, _): &(u32, _)| *hash == field.name.hash;
-            let place = match self.names.get(likeliest) {
+            let index = match self.names.get(likeliest) {
                 Some(known) if has_name(known) => likeliest,
                 _ => self.names.iter().position(has_name).unwrap_or(self.names.len()),
             };
-            if place == self.names.len() && place < MAX_FIELDS && *budget > 0 {
+            if index == self.names.len() && index < MAX_FIELDS && *budget > 0 {
                 *budget -= size_of::<Tally>() as isize;
                 self.add_name(field, Tally::default(), record, budget);
-                self.field_states.awake |= 1 << place;
+                self.field_states.awake |= 1 << index;
             }
-            if self.field_states.awake >> place & 1 == 1 {
-                self.fields[place].add(field.value, record, budget);
+            if self.field_states.awake >> index & 1 == 1 {
+                self.fields[index].add(field.value, record, budget);
             }
         }
     }
@@ -186,25 +186,25 @@ impl States {
         records: u64,
         value: impl Fn(usize) -> Option<HashedText>,
     ) {
-        for place in places(self.steady) {
-            tallies[place].unsettle_unless(value(place), records);
-            self.follow(place, &tallies[place]);
+        for index in set_bits(self.steady) {
+            tallies[index].unsettle_unless(value(index), records);
+            self.follow(index, &tallies[index]);
         }
     }
 
     /// Wakes a tally that is not steady.
-    fn follow(&mut self, place: usize, tally: &Tally) {
+    fn follow(&mut self, index: usize, tally: &Tally) {
         if !tally.is_steady {
-            self.steady &= !(1 << place);
-            self.awake |= 1 << place;
+            self.steady &= !(1 << index);
+            self.awake |= 1 << index;
         }
     }
 
     #[inline(never)]
     fn review(&mut self, tallies: &[Tally], may_rest: bool) {
-        let varying = places(first_bits(tallies.len()) & !self.steady);
-        let awake = varying.filter(|place| !(may_rest && tallies[*place].is_scattered()));
-        self.awake = awake.map(|place| 1 << place).sum();
+        let varying = set_bits(first_bits(tallies.len()) & !self.steady);
+        let awake = varying.filter(|index| !(may_rest && tallies[*index].is_scattered()));
+        self.awake = awake.map(|index| 1 << index).sum();
     }
 }
 
@@ -215,10 +215,10 @@ fn first_bits(count: usize) -> u64 {
 
 /// The places of the bits that are set.
 #[inline(always)]
-fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let place = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
-        place
+        index
     })
 }

@@ -70,14 +70,14 @@ pub fn holds_records(head: &[u8]) -> bool {
 /// A search that found nothing: an empty list, alone or under a name that stores give their records.
 fn is_empty_reply(head: &[u8]) -> bool {
     let reply = serde_json::from_slice::<Value>(head).unwrap_or_default();
-    let places = ["", "/events", "/results", "/data", "/data/result", "/hits/hits"];
+    let pointers = ["", "/events", "/results", "/data", "/data/result", "/hits/hits"];
     let is_record = reply
         .as_object()
         .is_some_and(|members| members.keys().any(|name| names_message_or_level(name)));
     !is_record
-        && places
-            .iter()
-            .any(|place| reply.pointer(place).and_then(Value::as_array).is_some_and(Vec::is_empty))
+        && pointers.iter().any(|pointer| {
+            reply.pointer(pointer).and_then(Value::as_array).is_some_and(Vec::is_empty)
+        })
 }
 
 /// A member of a record, as the parser of lines can read it. Logs Insights has the line that was

@@ -194,9 +194,9 @@ impl TableLayout {
             Vec::from_iter(cells.filter(|(name, cell)| {
                 !name.is_empty() && !cell.trim_matches(['-', ' ']).is_empty()
             }));
-        let place =
+        let index =
             |wanted: &str| cells.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        if let Some((date, time)) = place("date").zip(place("time")) {
+        if let Some((date, time)) = index("date").zip(index("time")) {
             cells[time].1 = format!("{} {}", cells[date].1, cells[time].1).into();
             cells.remove(date);
         }

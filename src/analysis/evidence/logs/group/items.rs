@@ -63,7 +63,7 @@ pub fn items(record: &ParsedRecord) -> Vec<Item> {
     outline(record, &mut items);
     let headline = record.parts.headline.range();
     let (mut previous, mut after_value, mut lead_start) = (WordKind::Other, false, headline.start);
-    for (place, item) in items.iter_mut().enumerate() {
+    for (position, item) in items.iter_mut().enumerate() {
         let (text, lead) =
             (&record.text[item.range()], record.text[lead_start..item.range().start].trim_ascii());
         let kind = if item.slot.is_some() {
@@ -77,7 +77,7 @@ pub fn items(record: &ParsedRecord) -> Vec<Item> {
             item.class = class(text, kind);
         }
         item.setting =
-            setting(place == 0, previous, lead, &record.text[item.range().end..headline.end]);
+            setting(position == 0, previous, lead, &record.text[item.range().end..headline.end]);
         item.is_capitalised = text.first().is_some_and(u8::is_ascii_uppercase);
         (previous, after_value, lead_start) = (kind, item.word == VARIES, item.range().end);
     }

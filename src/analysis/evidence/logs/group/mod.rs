@@ -45,14 +45,15 @@ impl Group {
     }
 
     pub fn key_in(&self, frame: u64) -> u64 {
-        let words = self.items.iter().enumerate().map(|(place, item)| word_key(place, item.word));
+        let words =
+            self.items.iter().enumerate().map(|(position, item)| word_key(position, item.word));
         words.fold(frame, u64::wrapping_add)
     }
 }
 
 #[inline]
-pub fn word_key(place: usize, word: u32) -> u64 {
-    if word == VARIES { 0 } else { mix(place as u64, word) }
+pub fn word_key(position: usize, word: u32) -> u64 {
+    if word == VARIES { 0 } else { mix(position as u64, word) }
 }
 
 fn mix(state: u64, value: u32) -> u64 {
@@ -81,10 +82,10 @@ pub fn merge(groups: Vec<Group>) -> Vec<Group> {
 
 fn merge_equal(groups: Vec<Group>, key: impl Fn(&Group) -> u64) -> Vec<Group> {
     let mut merged: Vec<Group> = Vec::new();
-    let mut places = HashMap::new();
+    let mut positions = HashMap::new();
     for group in groups {
-        let place = *places.entry(key(&group)).or_insert(merged.len());
-        match merged.get_mut(place) {
+        let position = *positions.entry(key(&group)).or_insert(merged.len());
+        match merged.get_mut(position) {
             Some(first) => first.shapes.extend(group.shapes),
             None => merged.push(group),
         }

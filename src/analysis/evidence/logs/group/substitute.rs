@@ -19,8 +19,8 @@ pub fn single_words(groups: &mut [Group], proven: &mut HashSet<u32>) -> bool {
     let mut gaps: Vec<(u64, u32, u32)> = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let words = group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES);
-        let without = |(place, item): (usize, &Item)| {
-            (keys[index].wrapping_sub(word_key(place, item.word)), place as u32, index as u32)
+        let without = |(position, item): (usize, &Item)| {
+            (keys[index].wrapping_sub(word_key(position, item.word)), position as u32, index as u32)
         };
         gaps.extend(words.map(without));
     }
@@ -40,11 +40,15 @@ pub fn single_words(groups: &mut [Group], proven: &mut HashSet<u32>) -> bool {
 
     let mut marked = vec![false; groups.len()];
     for family in families {
-        let (key, place, _) = family[0];
+        let (key, position, _) = family[0];
         let members: Vec<usize> =
             family.iter().map(|gap| gap.2 as usize).filter(|index| !marked[*index]).collect();
-        for index in values_among(groups, &members, place as usize, known.contains(&key), proven) {
-            proven.insert(std::mem::replace(&mut groups[index].items[place as usize].word, VARIES));
+        for index in values_among(groups, &members, position as usize, known.contains(&key), proven)
+        {
+            proven.insert(std::mem::replace(
+                &mut groups[index].items[position as usize].word,
+                VARIES,
+            ));
             marked[index] = true;
         }
     }
@@ -56,16 +60,16 @@ pub fn single_words(groups: &mut [Group], proven: &mut HashSet<u32>) -> bool {
 fn values_among(
     groups: &[Group],
     members: &[usize],
-    place: usize,
+    position: usize,
     has_value: bool,
     proven: &HashSet<u32>,
 ) -> Vec<usize> {
     let Some(group) = members.first().map(|first| &groups[*first]) else { return Vec::new() };
-    let class = |index: usize| groups[index].items[place].class;
+    let class = |index: usize| groups[index].items[position].class;
     let count = |natures: &[WordClass]| {
         members.iter().filter(|index| natures.contains(&class(**index))).count()
     };
-    let (setting, other_words) = (group.items[place].setting, group.words().count() - 1);
+    let (setting, other_words) = (group.items[position].setting, group.words().count() - 1);
     let names = count(&[WordClass::Qualified, WordClass::Identifier, WordClass::Plain]);
     let wordings = count(&[WordClass::Wording, WordClass::Failure]);
 
@@ -78,7 +82,8 @@ fn values_among(
         WordClass::Plain => 2,
         WordClass::Constant => 1,
     };
-    let mut evidence: usize = members.iter().map(|index| weight(groups[*index].items[place])).sum();
+    let mut evidence: usize =
+        members.iter().map(|index| weight(groups[*index].items[position])).sum();
     evidence += if has_value { 8 } else { 0 };
     evidence += if other_words >= 6 { 1 } else { 0 };
     if members.len() < 2 && !has_value {
@@ -116,20 +121,22 @@ fn values_among(
 pub fn rare_words(groups: &mut [Group]) -> bool {
     let frames: Vec<u64> = groups.iter().map(Group::frame).collect();
     let mut frequencies: HashMap<u64, usize> = HashMap::new();
-    let slot = |index: usize, place: usize, item: &Item| {
-        frames[index].wrapping_add(word_key(place, item.word))
+    let slot = |index: usize, position: usize, item: &Item| {
+        frames[index].wrapping_add(word_key(position, item.word))
     };
     for (index, group) in groups.iter().enumerate() {
-        for (place, item) in group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES)
+        for (position, item) in
+            group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES)
         {
-            *frequencies.entry(slot(index, place, item)).or_default() += 1;
+            *frequencies.entry(slot(index, position, item)).or_default() += 1;
         }
     }
     let mut families: HashMap<u64, Vec<(usize, Vec<usize>)>> = HashMap::new();
     for (index, group) in groups.iter().enumerate() {
         let words = group.items.iter().enumerate().filter(|(_, item)| item.word != VARIES);
-        let mut counted: Vec<_> =
-            words.map(|(place, item)| (frequencies[&slot(index, place, item)], place)).collect();
+        let mut counted: Vec<_> = words
+            .map(|(position, item)| (frequencies[&slot(index, position, item)], position))
+            .collect();
         counted.sort_unstable();
         let Some(&(usual, _)) =
             counted.get(counted.len() / 2).filter(|(usual, _)| *usual >= MIN_FAMILY)
@@ -138,21 +145,21 @@ pub fn rare_words(groups: &mut [Group]) -> bool {
         };
         let rare = counted.iter().take_while(|(frequency, _)| frequency * 4 <= usual);
         let rare: Vec<usize> = rare
-            .map(|(_, place)| *place)
-            .filter(|place| group.items[*place].class != WordClass::Failure)
+            .map(|(_, position)| *position)
+            .filter(|position| group.items[*position].class != WordClass::Failure)
             .collect();
         if !rare.is_empty() && counted.len() - rare.len() >= 2 {
-            let without = |key: u64, place: &usize| {
-                key.wrapping_sub(word_key(*place, group.items[*place].word))
+            let without = |key: u64, position: &usize| {
+                key.wrapping_sub(word_key(*position, group.items[*position].word))
             };
             families.entry(rare.iter().fold(group.key(), without)).or_default().push((index, rare));
         }
     }
     let mut changed = false;
     for family in families.into_values().filter(|family| family.len() >= MIN_FAMILY) {
-        let items = family
-            .iter()
-            .flat_map(|(index, places)| places.iter().map(|place| groups[*index].items[*place]));
+        let items = family.iter().flat_map(|(index, positions)| {
+            positions.iter().map(|position| groups[*index].items[*position])
+        });
         let (total, wordy) = items.fold((0, 0), |(total, wordy), item| {
             (
                 total + 1,
@@ -163,8 +170,10 @@ pub fn rare_words(groups: &mut [Group]) -> bool {
             )
         });
         if wordy * 6 <= total {
-            for (index, places) in family {
-                places.into_iter().for_each(|place| groups[index].items[place].word = VARIES);
+            for (index, positions) in family {
+                positions
+                    .into_iter()
+                    .for_each(|position| groups[index].items[position].word = VARIES);
             }
             changed = true;
         }

@@ -81,15 +81,15 @@ fn absorb_hosts(groups: &mut [Group]) {
                 && pair[1].lead == u32::from(b':')
         };
         let hosts = group.items.windows(2).enumerate().filter(|(_, pair)| is_host(pair));
-        let hosts: Vec<usize> = hosts.map(|(place, _)| place).collect();
+        let hosts: Vec<usize> = hosts.map(|(position, _)| position).collect();
         if hosts.is_empty() {
             continue;
         }
         let mut general =
             Group { items: group.items.clone(), level: group.level, shapes: Vec::new() };
-        for &place in hosts.iter().rev() {
-            general.items[place].word = VARIES;
-            general.items.remove(place + 1);
+        for &position in hosts.iter().rev() {
+            general.items[position].word = VARIES;
+            general.items.remove(position + 1);
         }
         if known.contains(&general.key()) {
             group.items = general.items;

@@ -58,8 +58,8 @@ fn words(mut rest: Piece<'_>) -> impl Iterator<Item = Piece<'_>> {
 }
 
 /// The first of so many words that is a status which servers send, and not an amount with a unit.
-fn status_in<'a>(words: &[Piece<'a>], most: usize) -> Option<Piece<'a>> {
-    words.iter().enumerate().take(most).find_map(|(at, word)| {
+fn status_in<'a>(words: &[Piece<'a>], max: usize) -> Option<Piece<'a>> {
+    words.iter().enumerate().take(max).find_map(|(at, word)| {
         // Squid writes `TCP_MISS/503`.
         let word = if word.bytes.starts_with(b"TCP_") { word.after(word.bytes.len() - 3) } else { *word };
         let is_status = matches!(whole_number(word.bytes)?, 101 | 200..=208 | 300..=308 | 400..=431 | 444 | 451 | 460..=464 | 494..=511 | 520..=530 | 561);

@@ -132,11 +132,11 @@ fn learn_steps(lines: Vec<&[u8]>, like: &Columns) -> Vec<LayoutStep> {
 }
 
 fn is_one_column(samples: &mut [SampledLine<'_>]) -> bool {
-    let place = samples.first().map_or(0, |first| first.covered);
+    let position = samples.first().map_or(0, |first| first.covered);
     samples.iter_mut().all(|SampledLine { line, columns, covered }| {
         let last = columns.get(line, *covered - 1).unwrap_or_default();
         let is_dated = last.is(TIME) && columns.stamp(*covered - 1).date != Date::Missing;
-        *covered == place
+        *covered == position
             && (is_dated
                 || (last.is(LEVEL) && matches!(line[last.start..last.end], [_, .., b'A'..=b'Z'])))
     })

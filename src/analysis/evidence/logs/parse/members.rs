@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::scan::{Piece, closing_quote, either, unescape};
 use crate::evidence::logs::record::{ParsedRecord, TextRange};
-use crate::evidence::logs::simd::{chunk_at, places, run_in};
+use crate::evidence::logs::simd::{chunk_at, positions, run_in};
 
 /// Objects deeper than this stay whole, as one value.
 const MAX_DEPTH: usize = 4;
@@ -76,7 +76,7 @@ pub fn json<'a>(
 #[inline(never)]
 fn plain_members(text: Piece<'_>, at: &mut usize, members: &mut Vec<Member>) -> Option<()> {
     let bytes = text.bytes;
-    let mut marks = places(bytes, |simd| simd.is(b'"') | simd.is(b'\\'));
+    let mut marks = positions(bytes, |simd| simd.is(b'"') | simd.is(b'\\'));
     while members.len() < MAX_MEMBERS {
         let (open, close) = (marks.next()?, marks.next()?);
         if open != *at || bytes[open] != b'"' || close - open > MAX_NAME_BYTES {

@@ -1,5 +1,10 @@
 //! Takes one line apart, whatever its format. A line is parsed without regard to its neighbours,
 //! so any thread can parse any line.
+//!
+//! A `Parser` first learns from the head of an input: its `Prefix`, its header `Layouts` and their
+//! `Shortcut`s. For each line it takes off any `wrapper`, and reads the rest as `text`, or as JSON or
+//! logfmt `members`, to which `structured` gives their roles. The `Clock` turns the `Stamp` that was
+//! written into an instant, and `finish` completes the `ParsedRecord`.
 
 mod access;
 mod clock;

@@ -150,10 +150,10 @@ pub fn each<'a, T: Deserialize<'a>>(
 /// Zipkin's spans are a bare list; every other format names a list of spans first.
 pub fn is_zipkin(text: &[u8]) -> bool {
     let head = &text[..text.len().min(SHAPE_BYTES)];
-    let place = |key: &str| memmem::find(head, key.as_bytes()).unwrap_or(usize::MAX);
+    let position = |key: &str| memmem::find(head, key.as_bytes()).unwrap_or(usize::MAX);
     let wrappers = ["Spans\"", "spans\"", "\"batches\"", "\"processes\""];
     head.starts_with(b"[")
-        && wrappers.into_iter().all(|wrapper| place("\"traceId\"") <= place(wrapper))
+        && wrappers.into_iter().all(|wrapper| position("\"traceId\"") <= position(wrapper))
 }
 
 /// The offset of the next line that opens a document, past the first line and `skipped` more.

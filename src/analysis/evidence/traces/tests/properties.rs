@@ -39,10 +39,10 @@ proptest! {
     }
 
     #[test]
-    fn any_cut_leaves_a_tree_that_holds_the_culprit(lines in tangle(), most_rows in 1..12usize) {
+    fn any_cut_leaves_a_tree_that_holds_the_culprit(lines in tangle(), max_rows in 1..12usize) {
         let spans = sample::spans("a", &lines.concat());
-        let view = summarise(&spans, &Focus { most_rows, ..Focus::default() }).typical.remove(0);
-        prop_assert!(view.rows.len() <= most_rows && view.rows[0].depth == 0);
+        let view = summarise(&spans, &Focus { max_rows, ..Focus::default() }).typical.remove(0);
+        prop_assert!(view.rows.len() <= max_rows && view.rows[0].depth == 0);
         prop_assert!(view.rows.windows(2).all(|pair| pair[1].depth <= pair[0].depth + 1));
         prop_assert_eq!(view.rows.iter().any(|row| row.culprit), view.overview.culprit.is_some());
     }

@@ -143,13 +143,13 @@ impl TraceView {
         trace: &Trace,
         blame: Option<Blame>,
         reason: String,
-        most_rows: usize,
+        max_rows: usize,
         settings: &TraceSettings,
         cleaner: &mut Cleaner,
     ) -> Self {
         let culprit = blame.map(|blame| blame.node);
         let lines = layout::lines(trace, culprit, settings);
-        let rows = row::rows(trace, &lines, culprit, most_rows, cleaner);
+        let rows = row::rows(trace, &lines, culprit, max_rows, cleaner);
         Self {
             overview: Overview::blaming(trace, blame, cleaner),
             reason: reason.into(),
@@ -160,7 +160,7 @@ impl TraceView {
     }
 
     /// Cuts the tree to the rows that matter most.
-    pub(super) fn keep_rows(&mut self, most: usize) {
+    pub(super) fn keep_rows(&mut self, max: usize) {
         let candidate = |row: &SpanRow| PrunableRow {
             depth: row.depth,
             culprit: row.culprit,
@@ -168,7 +168,7 @@ impl TraceView {
             duration_ms: row.duration_ms,
             hidden: row.hidden,
         };
-        let kept = prune(&self.rows.iter().map(candidate).collect::<Vec<_>>(), most);
+        let kept = prune(&self.rows.iter().map(candidate).collect::<Vec<_>>(), max);
         self.rows_left_out += self.rows.len() - kept.len();
         self.rows = kept
             .into_iter()
@@ -178,7 +178,7 @@ impl TraceView {
                 ..self.rows[kept.index].clone()
             })
             .collect();
-        self.overview.roots.truncate(most.max(1));
+        self.overview.roots.truncate(max.max(1));
     }
 }
 

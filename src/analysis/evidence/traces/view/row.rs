@@ -50,7 +50,7 @@ pub fn rows(
     trace: &Trace,
     lines: &[TreeLine],
     culprit: Option<usize>,
-    most: usize,
+    max: usize,
     cleaner: &mut Cleaner,
 ) -> Vec<SpanRow> {
     let mut critical_ns = vec![0; trace.nodes.len()];
@@ -93,7 +93,7 @@ pub fn rows(
             attributes: attributes(trace, line.shown, *error || *culprit, cleaner),
         }
     };
-    prune(&candidates, most).into_iter().map(row).collect()
+    prune(&candidates, max).into_iter().map(row).collect()
 }
 
 fn total_ms(line: &TreeLine, nanoseconds: impl Fn(SpanChain) -> i64) -> f64 {
