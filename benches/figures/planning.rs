@@ -83,10 +83,12 @@ pub async fn search(binary: &Path, incidents: usize) -> Result<()> {
                 format!("{now} ERROR {printed}\n{now} ERROR request failed with status 500\n");
             team.write(&format!("logs/{name}.log"), &lines)?;
         }
+        // A rule that fired again so soon would reopen its service's last incident.
+        let rule = format!("HighErrorRate {first}");
         let batch = |status| {
             let alert = |number: usize| {
                 let (name, topic) = topics[number % topics.len()];
-                let labels = json!({"service": format!("shop-{}", number - first), "alertname": "HighErrorRate", "topic": name, "run": first.to_string()});
+                let labels = json!({"service": format!("shop-{}", number - first), "alertname": rule, "topic": name, "run": first.to_string()});
                 json!({"status": status, "startsAt": now, "labels": labels, "annotations": {"summary": topic.asked}})
             };
             json!({"version": "4", "alerts": Vec::from_iter((first..incidents.min(first + BATCH)).map(alert))})
